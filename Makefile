@@ -1,0 +1,26 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: run test setup java
+
+run: setup
+	@$(BIN)/upturn run
+
+test: setup
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/pytest
+
+setup: java .venv/installed
+
+java:
+	@"$${JAVA_HOME:+$$JAVA_HOME/bin/}java" -version >/dev/null 2>&1 || { \
+	  echo "upturn needs Java 17 or 21: sudo apt-get install openjdk-17-jre-headless (macOS: brew install openjdk@17)" >&2; \
+	  exit 1; }
+
+.venv/installed: pyproject.toml constraints.txt | java
+	@echo "Installing into .venv (a few minutes, once)..." >&2
+	@$(PYTHON) -m venv .venv
+	@$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[spark,dev]'
+	@touch $@

@@ -1,0 +1,1 @@
+"""Training corpora for chatbots that leave people feeling better."""

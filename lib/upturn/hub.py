@@ -1,0 +1,73 @@
+"""Models by Hugging Face id or by folder, fetched once and loaded quietly."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from upturn.errors import UpturnError, first_line
+
+_SMALL_FILES = ["*.json", "*.txt", "*.model", "*.jinja"]
+_WEIGHT_FORMATS = (
+    ["model*.safetensors", "adapter_model.safetensors"],
+    ["pytorch_model*.bin", "adapter_model.bin"],
+)
+
+
+def model_folder(name: str, revision: str | None = None) -> Path:
+    """The folder that holds a model, downloaded if need be. A hub folder is named after its commit."""
+    folder = Path(name).expanduser()
+    if folder.is_dir():
+        return folder.resolve()
+    if name.startswith((".", "~")) or not re.fullmatch(r"[\w.-]+(/[\w.-]+)?", name):
+        raise UpturnError(f"Cannot load the model {name}: there is no such folder.")
+
+    from huggingface_hub import snapshot_download
+    from huggingface_hub.utils import logging
+    from huggingface_hub.utils.tqdm import disable_progress_bars
+
+    logging.set_verbosity_error()
+    disable_progress_bars()
+    # A pinned commit cannot change, so the cache answers for it with no network.
+    for cached_only in (True, False) if revision else (False,):
+        for weights in _WEIGHT_FORMATS:
+            try:
+                path = snapshot_download(
+                    name,
+                    revision=revision,
+                    allow_patterns=_SMALL_FILES + weights,
+                    ignore_patterns=["*/*"],
+                    local_files_only=cached_only,
+                )
+            except Exception as error:
+                if cached_only:
+                    break
+                raise UpturnError(
+                    f"Cannot load the model {name}: it is not a folder, and the Hugging Face hub did not "
+                    f"supply it ({first_line(error)})"
+                ) from None
+            folder = Path(str(path))
+            if any(any(folder.glob(pattern)) for pattern in weights):
+                return folder
+    raise UpturnError(f"Cannot load the model {name}: it has no PyTorch weights.")
+
+
+def commit_of(folder: Path) -> str | None:
+    """The hub commit that a folder from `model_folder` holds, or None for a folder of the user's."""
+    is_snapshot = folder.parent.name == "snapshots" and re.fullmatch("[0-9a-f]{40}", folder.name)
+    return folder.name if is_snapshot else None
+
+
+@contextmanager
+def loading(name: str) -> Iterator[None]:
+    """Silence transformers, and turn whatever it raises about a model's files into one line."""
+    from transformers.utils import logging
+
+    logging.set_verbosity_error()
+    logging.disable_progress_bar()
+    try:
+        yield
+    except UpturnError:
+        raise
+    except Exception as error:
+        raise UpturnError(f"Cannot load the model {name}: {first_line(error)}") from error
