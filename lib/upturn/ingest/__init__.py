@@ -1,0 +1,1 @@
+"""Files and tables in; turns and rejects out."""

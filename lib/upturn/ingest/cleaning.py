@@ -1,0 +1,34 @@
+"""Text as it is stored: one line, entities decoded, emoji whole."""
+
+import re
+import unicodedata
+
+import emoji
+import ftfy
+from ftfy import fixes
+
+# Zero-width joiners and tag characters are parts of emoji, so they stay.
+_INVISIBLE = re.compile("[\x00-\x08\x0e-\x1b\x7f\u200b\ufeff]")
+_SEQUENCE_PART = re.compile("[\u200d\u20e3\ufe0f\U0001f1e6-\U0001f1ff\U0001f3fb-\U0001f3ff\U000e0020-\U000e007f]")
+_PART = "[\u200d\u20e3\ufe0f\U0001f3fb-\U0001f3ff\U000e0020-\U000e007f]"
+_SPLIT_SEQUENCE = re.compile(rf"[^ ](?: ?\u200d ?[^\x00-\x7f]| ?{_PART})+")
+_SPLIT_FLAG = re.compile("[\U0001f1e6-\U0001f1ff] ?[\U0001f1e6-\U0001f1ff]")
+
+
+def clean_text(text: str) -> str:
+    """Repair what exports, tokenisers and spreadsheets do to text, and change nothing else."""
+    # Twitter escapes text that was sometimes escaped already.
+    while "&" in text and (decoded := fixes.unescape_html(text)) != text:
+        text = decoded
+    if text.isascii():
+        return " ".join(_INVISIBLE.sub("", text).split())
+    text = fixes.fix_c1_controls(ftfy.fix_encoding(fixes.fix_surrogates(text)))
+    text = " ".join(unicodedata.normalize("NFC", _INVISIBLE.sub("", text)).split())
+    if _SEQUENCE_PART.search(text):
+        text = _SPLIT_FLAG.sub(_rejoin, _SPLIT_SEQUENCE.sub(_rejoin, text))
+    return text
+
+
+def _rejoin(match: re.Match[str]) -> str:
+    joined = match[0].replace(" ", "")
+    return joined if emoji.is_emoji(joined) or emoji.is_emoji(joined.replace("\ufe0f", "")) else match[0]

@@ -1,0 +1,119 @@
+"""Rows from CSV and TSV text, as people and spreadsheets save it."""
+
+import csv
+import re
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from functools import lru_cache
+from itertools import chain, islice
+from typing import NamedTuple
+
+DELIMITERS = ",\t;|"
+_HEADER_WITHIN = 50
+# A quote that is still open after this many lines was a stray one.
+_MAX_RECORD_LINES = 5000
+
+csv.field_size_limit(2**31 - 1)
+
+
+class Header(NamedTuple):
+    line: int
+    delimiter: str
+    names: list[str]
+
+
+class Row(NamedTuple):
+    line: int
+    cells: list[str]
+    raw: str
+
+
+@lru_cache(maxsize=4096)
+def column_key(name: str) -> str:
+    """`Dialogue ID`, `dialogue_id` and `dialogueId` are one name."""
+    return re.sub(r"[\W_]+", "", name).casefold()
+
+
+def peek(lines: Iterable[str]) -> tuple[list[str], Iterator[str]]:
+    """The lines among which a header may stand, and all the lines again."""
+    rest = iter(lines)
+    head = list(islice(rest, _HEADER_WITHIN))
+    return head, chain(head, rest)
+
+
+def header_candidates(head: list[str]) -> Iterator[Header]:
+    """Each line under each delimiter, the widest reading of a line first."""
+    for number, line in enumerate(head, 1):
+        readings = [Header(number, d, next(csv.reader([_one_line(line)], delimiter=d), [])) for d in DELIMITERS]
+        yield from sorted(readings, key=lambda header: -len(header.names))
+
+
+def find_header(head: list[str], accepts: Callable[[list[str]], bool]) -> Header | None:
+    """The first line that names the wanted columns. Titles and empty rows above it are passed over."""
+    return next((header for header in header_candidates(head) if accepts(header.names)), None)
+
+
+def read_rows(lines: Iterable[str], header: Header, *, quoted: bool = True) -> Iterator[Row]:
+    """The non-empty rows below a header. A stray quote spoils its own line at most."""
+    source = _Rewindable(islice(lines, header.line, None))
+    reader = csv.reader(source, delimiter=header.delimiter, strict=True, skipinitialspace=True)
+    number, width = header.line + 1, len(header.names)
+    while True:
+        source.taken.clear()
+        try:
+            cells = next(reader) if quoted else _one_line(next(source)).split(header.delimiter)
+            broken = len(source.taken) > 1 and _swallowed_rows(source.taken, cells, header)
+        except StopIteration:
+            return
+        except csv.Error:
+            broken = True
+        if broken:
+            cells = _split_alone(source.rewind_to_first(), header.delimiter, width)
+        if any(cell.strip() for cell in cells):
+            yield Row(number, cells, "".join(source.taken).rstrip("\r\n"))
+        number += len(source.taken)
+
+
+def _swallowed_rows(lines: list[str], cells: list[str], header: Header) -> bool:
+    """Whether two stray quotes on separate rows paired up, as if around a line break."""
+    width = len(header.names)
+    if len(cells) < width or any(cells[width:]):
+        return True
+    return width > 1 and all(line.count(header.delimiter) == width - 1 for line in lines)
+
+
+def _split_alone(line: str, delimiter: str, width: int) -> list[str]:
+    """Read one line without its neighbours: quotes as plain text, if the fields add up that way."""
+    plain = _one_line(line).split(delimiter)
+    if len(plain) == width:
+        return plain
+    return next(csv.reader([_one_line(line)], delimiter=delimiter))
+
+
+def _one_line(line: str) -> str:
+    # pandas leaves a bare carriage return in a text unquoted.
+    return line.rstrip("\r\n").replace("\r", " ")
+
+
+class _Rewindable:
+    """Feeds csv.reader, and can hand back the lines of a record that went wrong."""
+
+    def __init__(self, lines: Iterator[str]) -> None:
+        self._lines = lines
+        self._again: deque[str] = deque()
+        self.taken: list[str] = []
+
+    def __iter__(self) -> "_Rewindable":
+        return self
+
+    def __next__(self) -> str:
+        if len(self.taken) >= _MAX_RECORD_LINES:
+            raise csv.Error("unclosed quote")
+        line = self._again.popleft() if self._again else next(self._lines)
+        self.taken.append(line)
+        return _one_line(line) + "\n"
+
+    def rewind_to_first(self) -> str:
+        self._again.extendleft(reversed(self.taken[1:]))
+        del self.taken[1:]
+        return self.taken[0]

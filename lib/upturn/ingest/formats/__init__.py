@@ -1,0 +1,1 @@
+"""One module for each input format. Each turns lines or rows into entries."""

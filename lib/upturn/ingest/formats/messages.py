@@ -1,0 +1,98 @@
+"""`messages`: a dialogue a row. Wizard of Wikipedia's files are of this kind."""
+
+import ast
+import json
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from itertools import count, takewhile
+from typing import Any
+
+from upturn.errors import UpturnError
+from upturn.ingest.columns import CONTEXTS, RESPONSES, USUAL_NAMES, Layout
+from upturn.ingest.delimited import column_key
+from upturn.ingest.entries import Entry, Row, as_id
+from upturn.ingest.json_rows import keyed
+from upturn.labels import Label, label_from_name
+
+# Instructions to a model, and its traffic with tools, are not things that anyone said.
+_NOT_SPEAKERS = {"system", "developer", "tool", "function", "function_call", "observation"}
+
+
+def matches(layout: Layout, sample: Sequence[Row]) -> bool:
+    lists = layout.candidates("messages")
+    if any(_as_list(row.values.get(key)) is not None for row in sample for key in lists):
+        return True
+    return bool(layout.among(CONTEXTS) and layout.among(RESPONSES))
+
+
+def read(
+    rows: Iterable[Row],
+    layout: Layout,
+    sample: Sequence[Row],
+    read_label: Callable[[str], Label | None] = label_from_name,
+) -> Iterator[Entry]:
+    if not matches(layout, sample):
+        raise UpturnError(
+            f"no column holds a list of messages, or a context and a response; {layout}. "
+            "Name it with --set ingest.columns.messages=NAME."
+        )
+    keys = {part: _keys(layout, part) for part in ("messages", "text", "speaker", "label")}
+    ids = [key for key in (*layout.candidates("dialogue_id"), "id") if key not in keys["messages"]]
+    for place, (line, values, original, problem) in enumerate(rows):
+        messages = None if problem else _messages(values, keys["messages"])
+        dialogue, original_id = str(place), as_id(_first(values, ids))
+        entries = []
+        for message in messages or ():
+            if not isinstance(message, dict):
+                entries.append(Entry(line, message, message, dialogue, original_id))
+                continue
+            fields = keyed(message)
+            speaker, text = as_id(_first(fields, keys["speaker"])), _spoken(_first(fields, keys["text"]))
+            only_calls_a_tool = not text and (fields.get("toolcalls") or fields.get("functioncall"))
+            if not only_calls_a_tool and (speaker or "").lower() not in _NOT_SPEAKERS:
+                label = read_label(str(_first(fields, keys["label"])))
+                entries.append(Entry(line, message, text, dialogue, original_id, speaker, label))
+        yield from entries or [Entry(line, original, problem=problem or "no messages")]
+
+
+def _keys(layout: Layout, part: str) -> list[str]:
+    chosen = getattr(layout.chosen, part)
+    return [column_key(name) for name in ([chosen] if chosen else USUAL_NAMES[part])]
+
+
+def _first(values: dict[str, Any], keys: Iterable[str]) -> Any:
+    return next((values[key] for key in keys if values.get(key) is not None), None)
+
+
+def _messages(values: dict[str, Any], keys: list[str]) -> list[Any] | None:
+    for key in keys:
+        if (messages := _as_list(values.get(key))) is not None:
+            return messages
+    context = _first(values, CONTEXTS)
+    if context is None and _first(values, RESPONSES) is None:
+        return None
+    # In PolyAI's layout, context/0, context/1 and so on go back in time.
+    earlier = list(takewhile(bool, (values.get(f"context{back}") for back in count())))
+    history, response = _as_list(context), _first(values, RESPONSES)
+    if history is None:
+        history = [context] if context else []
+    replies = response if isinstance(response, list) else [response]
+    return [*reversed(earlier), *history, *replies]
+
+
+def _as_list(value: Any) -> list[Any] | None:
+    """A list, or the list that a CSV cell spells out in JSON or as Python prints it."""
+    if isinstance(value, str) and value.lstrip().startswith("["):
+        for parse in (json.loads, ast.literal_eval):
+            with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+                value = parse(value.strip())
+                break
+    return value if isinstance(value, list) else None
+
+
+def _spoken(content: Any) -> Any:
+    """The text parts of a message that may also hold pictures or sound."""
+    if not isinstance(content, list):
+        return content
+    parts = (part.get("text") if isinstance(part, dict) else part for part in content)
+    return " ".join(part for part in parts if isinstance(part, str))

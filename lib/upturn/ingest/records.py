@@ -1,0 +1,142 @@
+"""Decode a file, read its entries, and clean or reject each. This runs on the executors."""
+
+import codecs
+import json
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import groupby
+from operator import itemgetter
+from typing import Any, NamedTuple
+
+from upturn.config import Ingest
+from upturn.errors import UpturnError
+from upturn.ingest.cleaning import clean_text
+from upturn.ingest.entries import Entry, key_of
+from upturn.ingest.reading import read_entries
+
+_MAX_RAW_CHARS = 10_000
+
+
+class InputFile(NamedTuple):
+    """A file, or a whole table."""
+
+    path: str
+    source: str
+    # How its lines are to be read. Tables and Parquet files arrive as JSON lines.
+    suffix: str
+    # Files share a scope if one dialogue's rows may be spread over them.
+    scope: int
+    is_text: bool = True
+    is_table: bool = False
+
+
+class Record(NamedTuple):
+    """A cleaned turn or post. If it has a reason, it has no text, and stands for a turn that was lost."""
+
+    scope: int
+    dialogue: str | None
+    file: int
+    place: int
+    line: int
+    original_id: str | None = None
+    position: str | None = None
+    timed: bool = False
+    # How many rows of the file before this one were lost with no known dialogue.
+    lost_before: int = 0
+    speaker: str | None = None
+    text: str | None = None
+    given_label: str | None = None
+    post_id: str | None = None
+    parent_id: str | None = None
+    turn_key: str | None = None
+    reason: str | None = None
+    raw: str | None = None
+
+
+RECORD_SCHEMA = (
+    "scope long, dialogue string, file long, place long, line long, original_id string, position string, "
+    "timed boolean, lost_before long, speaker string, text string, given_label string, post_id string, "
+    "parent_id string, turn_key string, reason string, raw string"
+)
+
+
+def read_records(
+    lines: Iterator[tuple[Any, ...]], files: Mapping[int, InputFile], settings: Ingest
+) -> Iterator[Record]:
+    """`lines` are (file, piece, bytes), in order. A table comes in several pieces, and a file in one."""
+    for (file_id, piece), group in groupby(lines, itemgetter(0, 1)):
+        file = files[file_id]
+        try:
+            text = _decode(map(itemgetter(2), group), settings.encoding if file.is_text else "utf-8", settings)
+            entries = read_entries(text, file.suffix, settings, in_order=not file.is_table)
+            yield from _records(entries, file_id, piece, file, settings)
+        except UpturnError as error:
+            raise UpturnError(f"{file.path}: {error}") from None
+
+
+def _decode(chunks: Iterable[bytes | None], encoding: str, settings: Ingest) -> Iterator[str]:
+    """Spark cuts the file at each newline byte, which in UTF-16 is half a character, so the cuts are mended."""
+    decoder = codecs.getincrementaldecoder(encoding)()
+    count, rest, newline = 0, "", b""
+    try:
+        for chunk in chunks:
+            if chunk is None:
+                raise UpturnError(
+                    f"line {count + 1 + len(newline)} is longer than ingest.max_record_mb ({settings.max_record_mb})."
+                )
+            *whole, rest = (rest + decoder.decode(newline + chunk)).split("\n")
+            newline = b"\n"
+            for line in whole:
+                count += 1
+                yield (line.removeprefix("\ufeff") if count == 1 else line) + "\n"
+        rest += decoder.decode(newline if decoder.getstate()[0] else b"", final=True)
+    except UnicodeError:
+        raise UpturnError(
+            f"line {count + 1 + len(newline)} is not {encoding} text. Name the file's encoding with, for example, "
+            "--set ingest.encoding=cp1252 (or utf-16)."
+        ) from None
+    # A file with no newline at all may end its lines as old Macs did.
+    yield from (line + "\n" for line in (rest.removeprefix("\ufeff").split("\r") if not count else [rest]))
+
+
+def _records(entries: Iterable[Entry], file_id: int, piece: int, file: InputFile, settings: Ingest) -> Iterator[Record]:
+    lost = 0
+    for place, entry in enumerate(entries):
+        text, reason = (None, entry.problem) if entry.problem else _checked(entry.text, settings)
+        is_post = entry.post_id is not None
+        # Only a dialogue with an id of its own can have rows in other pieces and files.
+        spreads = entry.position is not None and entry.dialogue == entry.original_id
+        yield Record(
+            file.scope if spreads else file_id ^ piece,
+            entry.dialogue,
+            file_id,
+            place,
+            entry.line,
+            entry.original_id,
+            entry.position,
+            entry.timed,
+            lost,
+            entry.speaker,
+            text,
+            entry.label,
+            entry.post_id,
+            entry.parent_id,
+            key_of("post", entry.post_id, entry.parent_id, entry.speaker, text) if is_post else None,
+            reason,
+            _raw(entry.original) if reason else None,
+        )
+        lost += entry.dialogue is None and not is_post
+
+
+def _checked(value: Any, settings: Ingest) -> tuple[str | None, str | None]:
+    """The cleaned text, or the reason why there is none."""
+    if isinstance(value, dict | list):
+        return None, "the text is not a string"
+    text = "" if value is None else str(value)
+    if len(text) > settings.max_turn_chars:
+        return None, f"longer than ingest.max_turn_chars ({settings.max_turn_chars:,})"
+    return (cleaned, None) if (cleaned := clean_text(text)) else (None, "no text")
+
+
+def _raw(original: Any) -> str:
+    text = original if isinstance(original, str) else json.dumps(original, ensure_ascii=False, default=repr)
+    return text[:_MAX_RAW_CHARS].encode(errors="replace").decode()

@@ -1,0 +1,72 @@
+"""Reply trees in Spark: link each post to its parent, and find the tree that it belongs to."""
+
+from functools import partial
+
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as F
+
+from upturn.ingest.branches import Post, build_branches
+from upturn.ingest.dialogues import DIALOGUE_SCHEMA
+from upturn.warehouse.rows import map_rows
+
+
+def thread_dialogues(posts: DataFrame, touched: DataFrame, max_turns: int) -> DataFrame:
+    """Every branch of the trees that hold one of the `touched` turn keys."""
+    linked = link_parents(posts).localCheckpoint()
+    trees, _ = find_trees(linked)
+    wanted = trees.join(touched, "turn_key", "left_semi").select("tree")
+    members = linked.join(trees.join(wanted, "tree", "left_semi"), "turn_key", "inner").select(*Post._fields)
+    together = members.repartition("tree").sortWithinPartitions("tree")
+    return map_rows(together, partial(build_branches, max_turns=max_turns), DIALOGUE_SCHEMA)
+
+
+def link_parents(posts: DataFrame) -> DataFrame:
+    """One row for each distinct post, with its parent's key: null if that is missing, or the post itself."""
+    best_copy = F.struct(F.col("text").isNull(), "arrival", "file")
+    distinct = posts.groupBy("turn_key").agg(
+        F.min_by(F.struct("post_id", "source", "speaker", "text", "given_label"), best_copy).alias("post"),
+        F.min(F.struct("arrival", "file", "parent_id")).alias("first"),
+    )
+    bearers = posts.groupBy(F.col("post_id").alias("parent_id")).agg(
+        F.collect_list(F.struct("arrival", "file", "turn_key", F.col("text").isNull().alias("lost"))).alias("bearers")
+    )
+
+    def distance(other: Column) -> Column:
+        # Ids may start again in each file, so a post answers the nearest post that bears its parent's id.
+        gap = F.col("arrival") - other["arrival"]
+        return F.struct(
+            gap < 0, other["file"] != F.col("file"), F.abs(gap), other["lost"], other["turn_key"].alias("key")
+        )
+
+    nearest = F.array_min(F.transform("bearers", distance))["key"]
+    parent_key = F.when(F.col("parent_id") != F.col("post_id"), nearest).alias("parent_key")
+    joined = distinct.select("turn_key", "post.*", "first.*").join(bearers, "parent_id", "left")
+    return joined.select("turn_key", parent_key, "post_id", "source", "speaker", "text", "given_label")
+
+
+def find_trees(linked: DataFrame) -> tuple[DataFrame, int]:
+    """Name each post's tree by pointer doubling. Also returns the passes taken, about log2 of the depth."""
+    nodes = linked.select(
+        "turn_key",
+        F.coalesce("parent_key", "turn_key").alias("ancestor"),
+        # The lowest key passed on the way up. It names a cycle, which has no root to be named after.
+        F.col("turn_key").alias("lowest"),
+        F.col("parent_key").isNull().alias("rooted"),
+    )
+    passes, climbing, before = 0, nodes.where("NOT rooted").count(), -1
+    # Once a pass roots nothing, only cycles are left, and they are known when the jump outgrows them.
+    while climbing and (climbing != before or 2**passes < climbing):
+        jumped = _with_ancestor(nodes)
+        nodes = jumped.select(
+            "turn_key", "above.ancestor", F.least("lowest", "above.lowest").alias("lowest"), "above.rooted"
+        ).localCheckpoint(eager=False)
+        passes, climbing, before = passes + 1, nodes.where("NOT rooted").count(), climbing
+    if not climbing:
+        return nodes.select("turn_key", F.col("ancestor").alias("tree")), passes
+    tree = F.when(F.col("rooted"), F.col("ancestor")).otherwise(F.col("above.lowest"))
+    return _with_ancestor(nodes).select("turn_key", tree.alias("tree")), passes
+
+
+def _with_ancestor(nodes: DataFrame) -> DataFrame:
+    above = nodes.select(F.struct("ancestor", "lowest", "rooted").alias("above"), F.col("turn_key").alias("at"))
+    return nodes.join(above, F.col("ancestor") == F.col("at"), "inner")

@@ -1,0 +1,38 @@
+import emoji
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from upturn.ingest.cleaning import clean_text
+
+
+@pytest.mark.parametrize(
+    ("raw", "clean"),
+    [
+        ("you &amp; me &lt;3 &#128522;", "you & me <3 😊"),
+        ("twice &amp;amp; over", "twice & over"),
+        ("http://x.test/?a=1&copy=2 R&D", "http://x.test/?a=1&copy=2 R&D"),
+        (" two\r\nlines\tand\x00 more ", "two lines and more"),
+        ("it\x92s", "it’s"),
+        ("so good 😍 café".encode().decode("latin-1"), "so good 😍 café"),
+        ("ðŸ˜‚ thatâ€™s it", "😂 that’s it"),
+        ("oh 🤦 🏽 \u200d ♀ \ufe0f no", "oh 🤦🏽\u200d♀\ufe0f no"),
+        ("🇺 🇸 🇫 🇷 ❤ \ufe0f 1 \ufe0f \u20e3", "🇺🇸 🇫🇷 ❤\ufe0f 1\ufe0f\u20e3"),
+        ("😀 😀 a 🏽", "😀 😀 a 🏽"),
+        ("half \ud83d", "half \ufffd"),
+    ],
+)
+def test_cleaning(raw, clean):
+    assert clean_text(raw) == clean
+
+
+def test_every_emoji_stays_whole_and_is_rejoined_when_split():
+    for symbol in emoji.EMOJI_DATA:
+        assert clean_text(f"so {symbol} yes") == f"so {symbol} yes"
+        assert clean_text(f"so {' '.join(symbol)} yes") == f"so {symbol} yes"
+
+
+@given(st.text())
+def test_clean_text_is_one_trimmed_line(text):
+    cleaned = clean_text(text)
+    assert cleaned.encode().decode() == " ".join(cleaned.split())

@@ -1,0 +1,73 @@
+"""Drives the real command line in this process, and reads the tables back with delta-rs."""
+
+import json
+from collections import defaultdict
+
+import pytest
+from deltalake import DeltaTable
+
+from upturn.cli import main
+
+
+def read_table(warehouse, table):
+    return DeltaTable(str(warehouse / table)).to_pyarrow_table().to_pylist(maps_as_pydicts="strict")
+
+
+def contents(warehouse, tables):
+    """The tables' rows in a form that compares equal whatever their order and rounding."""
+
+    def rounded(row):
+        return json.dumps({key: round(value, 3) if isinstance(value, float) else value for key, value in row.items()})
+
+    return {table: sorted(map(rounded, read_table(warehouse, table))) for table in tables}
+
+
+class User:
+    def __init__(self, spark, folder, capsys):
+        self.spark, self.folder, self.capsys = spark, folder, capsys
+        self.warehouse = folder / "my warehouse"
+
+    def write(self, name, text):
+        path = self.folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(text if isinstance(text, bytes) else text.encode())
+        return path
+
+    def run(self, *arguments, **settings):
+        pairs = [part for key, value in settings.items() for part in ("--set", f"{key.replace('__', '.')}={value}")]
+        where = [] if "--schema" in arguments else ["--warehouse", self.warehouse]
+        self.capsys.readouterr()
+        main([str(part) for part in (*arguments, *pairs, *where)])
+        return self.capsys.readouterr().out
+
+    def fails(self, *arguments, **settings):
+        """The command's one line of complaint, having checked that no table changed."""
+        before = self.versions()
+        with pytest.raises(SystemExit) as exit:
+            self.run(*arguments, **settings)
+        assert exit.value.code == 1
+        assert self.versions() == before
+        message = self.capsys.readouterr().err.splitlines()[-1]
+        assert message.startswith("upturn: ")
+        return message
+
+    def rows(self, table):
+        return read_table(self.warehouse, table)
+
+    def versions(self):
+        return {log.parent.name: DeltaTable(str(log.parent)).version() for log in self.warehouse.glob("*/_delta_log")}
+
+    def last_run(self, stage):
+        return max((row for row in self.rows("runs") if row["stage"] == stage), key=lambda row: row["started_at"])
+
+    def dialogues(self):
+        """Each stored dialogue's texts, with None for a lost turn."""
+        found = defaultdict(dict)
+        for turn in self.rows("turns"):
+            assert turn["turn_index"] not in found[turn["dialogue_id"]]
+            found[turn["dialogue_id"]][turn["turn_index"]] = turn["text"]
+        return sorted(([turns.get(index) for index in range(max(turns) + 1)] for turns in found.values()), key=str)
+
+    def matrix(self, kind, corpus="all"):
+        cells = [cell for cell in self.rows("transition_matrix") if (cell["kind"], cell["corpus"]) == (kind, corpus)]
+        return [cell["count"] for cell in sorted(cells, key=lambda cell: (cell["from_label"], cell["to_label"]))]
