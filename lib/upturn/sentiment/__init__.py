@@ -1,0 +1,1 @@
+"""The two voters, the vote, and the training of the predictor."""

@@ -1,0 +1,52 @@
+"""Finding emoji in text, and folding their variants."""
+
+import re
+from functools import lru_cache
+
+import emoji
+
+# Every emoji lies within a run of non-ASCII characters, but for the first character of a keycap.
+_RUN = re.compile(r"(?:[#*0-9](?=[\ufe0f\u20e3]))?[^\x00-\x7f]+")
+_TONE_OR_SELECTOR = re.compile("[\U0001f3fb-\U0001f3ff\ufe0e\ufe0f]")
+_GENDER_OR_DIRECTION = re.compile("\u200d[\u2640\u2642\u27a1]")
+_UNGENDERED = str.maketrans("👨👩👦👧👴👵🤴👸🤰🫃", "🧑🧑🧒🧒🧓🧓🫅🫅🫄🫄")
+_GROUPS = {
+    "🧑\u200d❤\u200d💋\u200d🧑": "💏",
+    "🧑\u200d❤\u200d🧑": "💑",
+    **dict.fromkeys("👫👬👭", "🧑\u200d🤝\u200d🧑"),
+    "🫱\u200d🫲": "🤝",
+    "🧑\u200d🐰\u200d🧑": "👯",
+    "🧑\u200d\U0001faef\u200d🧑": "🤼",
+}
+
+
+@lru_cache(maxsize=1 << 16)
+def _split_run(run: str) -> tuple[tuple[str, ...], str]:
+    """The emoji in a run, and the run with a space in place of each."""
+    found = emoji.emoji_list(run)
+    if not found:
+        return (), run
+    rest = emoji.replace_emoji(run, " ").replace("\ufe0f", "").replace("\u200d", "")
+    return tuple(match["emoji"] for match in found), rest
+
+
+def split_emoji(text: str) -> tuple[list[str], str]:
+    """The emoji that `emoji.emoji_list` finds, in order, and the text without them."""
+    found: list[str] = []
+    if text.isascii():
+        return found, text
+
+    def take(run: re.Match[str]) -> str:
+        emojis, rest = _split_run(run[0])
+        found.extend(emojis)
+        return rest
+
+    return found, _RUN.sub(take, text)
+
+
+@lru_cache(maxsize=1 << 14)
+def fold(symbol: str) -> str:
+    """One form for all skin tones, genders and presentations. A skin tone alone folds to nothing."""
+    plain = _GENDER_OR_DIRECTION.sub("", _TONE_OR_SELECTOR.sub("", symbol)).translate(_UNGENDERED)
+    is_family = "\u200d🧒" in plain
+    return "👪" if is_family else _GROUPS.get(plain, plain)

@@ -1,0 +1,113 @@
+"""A classifier's forward pass over texts of unequal length, with no padding where the architecture allows."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+from torch.nn.attention import SDPBackend, sdpa_kernel
+from torch.nn.functional import scaled_dot_product_attention
+
+# These share BERT's layer. RoBERTa and its kin count positions from after the padding id.
+_BERT_LIKE = {"bert", "roberta", "xlm-roberta", "camembert"}
+# cuDNN's attention is left out: it builds a plan for each new shape, which takes longer than the batch.
+_KERNELS = {
+    "cpu": [SDPBackend.FLASH_ATTENTION, SDPBackend.MATH],
+    "cuda": [SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH],
+}
+
+
+class Tokens(NamedTuple):
+    """The token ids of several texts, end to end."""
+
+    ids: NDArray[np.int32]
+    lengths: NDArray[np.int64]
+
+    @property
+    def starts(self) -> NDArray[np.int64]:
+        return np.cumsum(self.lengths) - self.lengths
+
+    @property
+    def positions(self) -> NDArray[np.int64]:
+        """Each token's place in its own text."""
+        return np.arange(self.lengths.sum()) - np.repeat(self.starts, self.lengths)
+
+    def take(self, rows: NDArray[np.int64]) -> "Tokens":
+        chosen = Tokens(self.ids[:0], self.lengths[rows])
+        return chosen._replace(ids=self.ids[np.repeat(self.starts[rows], chosen.lengths) + chosen.positions])
+
+    def cut(self, start: int, stop: int) -> "Tokens":
+        offset, lengths = self.lengths[:start].sum(), self.lengths[start:stop]
+        return Tokens(self.ids[offset : offset + lengths.sum()], lengths)
+
+
+def logits(model: Any, tokens: Tokens) -> Tensor:
+    """One row of logits for each text. The texts must be in order of length."""
+    config = model.config
+    plain_attention = getattr(config, "position_embedding_type", "absolute") == "absolute"
+    packs = config.model_type in _BERT_LIKE and plain_attention and not config.is_decoder
+    with sdpa_kernel(_KERNELS[model.device.type], set_priority=True):
+        return _packed_logits(model, tokens) if packs else _padded_logits(model, tokens)
+
+
+def _on_device(array: NDArray[Any], device: torch.device) -> Tensor:
+    tensor = torch.from_numpy(array)
+    # From pinned memory the copy is queued, so the host goes on to the next batch while the GPU works.
+    return tensor.pin_memory().to(device, non_blocking=True) if device.type == "cuda" else tensor
+
+
+def _padded_logits(model: Any, tokens: Tokens) -> Tensor:
+    real = np.arange(tokens.lengths.max()) < tokens.lengths[:, None]
+    ids = np.full(real.shape, model.config.pad_token_id or 0, dtype=np.int64)
+    ids[real] = tokens.ids
+    mask = _on_device(real.astype(np.int64), model.device)
+    result: Tensor = model(input_ids=_on_device(ids, model.device), attention_mask=mask).logits
+    return result
+
+
+def _packed_logits(model: Any, tokens: Tokens) -> Tensor:
+    """Run the model's own modules on one matrix of all tokens. Only attention needs to know the texts apart."""
+    body, is_bert = model.base_model, model.config.model_type == "bert"
+    positions = tokens.positions + (0 if is_bert else model.config.pad_token_id + 1)
+    ids = _on_device(tokens.ids, model.device)[None]
+    hidden = body.embeddings(
+        input_ids=ids,
+        position_ids=_on_device(positions, model.device)[None],
+        token_type_ids=torch.zeros_like(ids),
+    )[0]
+
+    lengths, counts = (values.tolist() for values in np.unique(tokens.lengths, return_counts=True))
+    sizes = [length * count for length, count in zip(lengths, counts, strict=True)]
+    *inner, last = body.encoder.layer
+    for layer in inner:
+        hidden = _layer(layer, hidden, sizes, hidden, sizes, counts)
+    # The head reads each text's first token only, so the last layer need produce no other.
+    first_tokens = hidden[_on_device(tokens.starts, model.device)]
+    hidden = _layer(last, first_tokens, counts, hidden, sizes, counts)[:, None]
+    result: Tensor = model.classifier(model.dropout(body.pooler(hidden)) if is_bert else hidden)
+    return result
+
+
+def _layer(
+    layer: Any, asking: Tensor, asking_sizes: list[int], hidden: Tensor, sizes: list[int], counts: list[int]
+) -> Tensor:
+    """One layer's output at the `asking` tokens. Each group of equally long texts attends as one batch."""
+    attention = layer.attention.self
+    heads, width = attention.num_attention_heads, attention.attention_head_size
+    groups = zip(
+        counts,
+        attention.query(asking).split(asking_sizes),
+        attention.key(hidden).split(sizes),
+        attention.value(hidden).split(sizes),
+        strict=True,
+    )
+    dropout = attention.dropout.p if layer.training else 0.0
+    contexts = []
+    for count, *parts in groups:
+        query, key, value = (part.view(count, -1, heads, width).transpose(1, 2) for part in parts)
+        context = scaled_dot_product_attention(query, key, value, dropout_p=dropout)
+        contexts.append(context.transpose(1, 2).reshape(-1, heads * width))
+    attended = layer.attention.output(torch.cat(contexts) if len(contexts) > 1 else contexts[0], asking)
+    result: Tensor = layer.output(layer.intermediate(attended), attended)
+    return result

@@ -1,0 +1,79 @@
+"""From the `sentiment.model` setting to a model's files, its classes, and the key of its scores."""
+
+import hashlib
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from upturn.config import Sentiment
+from upturn.errors import UpturnError, first_line
+from upturn.hub import commit_of, model_folder
+from upturn.labels import Label, label_from_name, label_from_stars
+
+DEFAULT_MODEL = Path(__file__).with_name("default_model")
+_FILES_THAT_MATTER = {".json", ".safetensors", ".bin", ".txt", ".model"}
+
+
+@dataclass(frozen=True)
+class ModelSpec:
+    name: str
+    # The base model's folder, then the adapter's if there is one.
+    folders: tuple[Path, ...]
+    classes: tuple[Label, ...]
+    # A hash of all that decides a score, so that changed weights never meet old scores.
+    key: str
+
+
+def resolve_model(settings: Sentiment) -> ModelSpec:
+    """Fetch and check the model, without the seconds that importing torch takes."""
+    name = settings.model
+    folder = DEFAULT_MODEL if name == "default" else model_folder(name)
+    folders: tuple[Path, ...] = (folder,)
+    if (folder / "adapter_config.json").exists():
+        adapter = _read_json(folder / "adapter_config.json", name)
+        folders = (model_folder(str(adapter.get("base_model_name_or_path")), adapter.get("revision")), folder)
+    named = folder / "labels.json"
+    id2label = _read_json(named if named.exists() else folders[0] / "config.json", name).get("id2label")
+    classes = _classes(id2label or {}, settings)
+    identity = [[_fingerprint(folder) for folder in folders], classes, settings.max_tokens]
+    return ModelSpec(name, folders, classes, hashlib.sha256(json.dumps(identity).encode()).hexdigest()[:16])
+
+
+def _read_json(path: Path, name: str) -> dict[str, Any]:
+    try:
+        return dict(json.loads(path.read_bytes()))
+    except (OSError, ValueError, TypeError) as error:
+        raise UpturnError(f"Cannot load the model {name}: {path.name}: {first_line(error)}") from None
+
+
+def _classes(id2label: dict[str, str], settings: Sentiment) -> tuple[Label, ...]:
+    given = {name.lower(): label for name, label in settings.labels.items()}
+    names = [str(id2label.get(str(index), f"LABEL_{index}")) for index in range(len(id2label) or len(given))]
+    found = [
+        given.get(name.lower())
+        or given.get(str(index))
+        or label_from_name(name)
+        or (label_from_stars(name) if len(names) == 5 else None)
+        for index, name in enumerate(names)
+    ]
+    classes = tuple(label for label in found if label)
+    # A model that cannot say neutral would invent rises, so it runs only if the user maps it.
+    if len(classes) == len(names) > 1 and (given or len(set(classes)) == 3):
+        return classes
+    raise UpturnError(
+        f"Cannot tell negative, neutral and positive among the classes of {settings.model} "
+        f"({', '.join(names) or 'it names none'}). Map each, as in --set sentiment.labels.0=negative, "
+        "or train a predictor with `upturn train-sentiment`."
+    )
+
+
+def _fingerprint(folder: Path) -> str:
+    if commit := commit_of(folder):
+        return commit
+    digest = hashlib.sha256()
+    for path in sorted(folder.iterdir()):
+        if path.suffix in _FILES_THAT_MATTER and path.is_file():
+            with path.open("rb") as file:
+                digest.update(path.name.encode() + hashlib.file_digest(file, "sha256").digest())
+    return digest.hexdigest()
