@@ -1,0 +1,8 @@
+"""`upturn ingest`, as a script for spark-submit."""
+
+import sys
+
+from upturn.cli import main
+
+if __name__ == "__main__":
+    main(["ingest", *sys.argv[1:]])

@@ -1,0 +1,3 @@
+from upturn.cli import main
+
+main()

@@ -1,0 +1,37 @@
+"""The `upturn` command. Heavy libraries are imported inside commands, so that help and mistakes are quick."""
+
+import os
+import sys
+from collections.abc import Sequence
+
+import typer
+
+from upturn.cli import corpus, sentiment
+from upturn.errors import UpturnError
+
+app = typer.Typer(
+    help="Turn conversations into training corpora for chatbots that leave people feeling better.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+app.add_typer(corpus.app)
+app.add_typer(sentiment.app)
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    """Return on success, since Databricks counts even `sys.exit(0)` as a failure. Exit with 1 or 2 otherwise."""
+    try:
+        app(arguments, prog_name="upturn")
+    except SystemExit as exit:
+        if exit.code:
+            raise
+    except Exception as error:
+        from_spark = type(error).__module__.startswith(("pyspark", "py4j", "delta"))
+        if os.environ.get("UPTURN_DEBUG") or not (from_spark or isinstance(error, UpturnError)):
+            raise
+        from upturn.warehouse.failures import describe_failure
+
+        print(f"upturn: {describe_failure(error)}", file=sys.stderr)
+        raise SystemExit(1) from None

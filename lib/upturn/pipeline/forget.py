@@ -1,0 +1,90 @@
+"""Remove sources or dialogues from every table, and keep them from being ingested again."""
+
+import json
+from collections.abc import Sequence
+
+from pyspark.sql import DataFrame, Window
+from pyspark.sql import functions as F
+
+from upturn.config import Rule
+from upturn.errors import UpturnError
+from upturn.pipeline.transitions import write_transitions
+from upturn.progress import working
+from upturn.sentiment.labelling import read_turns
+from upturn.sentiment.mapper import EmojiMapper
+from upturn.warehouse.runs import RunLog, StageRun
+from upturn.warehouse.store import Warehouse
+from upturn.warehouse.tables import (
+    FORGOTTEN,
+    INPUT_FILES,
+    POSTS,
+    REJECTS,
+    SENTIMENT_SCORES,
+    TRANSITIONS,
+    TURN_SENTIMENT,
+    TURNS,
+)
+
+_TURN = ["dialogue_id", "turn_index"]
+
+
+def forget(log: RunLog, sources: Sequence[str], dialogues: Sequence[str]) -> StageRun:
+    """With both sources and dialogues, remove those dialogues of those sources, named by either of their ids."""
+    warehouse = log.warehouse
+    recorded = {"sources": len(sources), "dialogues": len(dialogues)}
+    with log.stage("forget", recorded, reads=[TURNS], writes=[TURNS]) as run, working("Forgetting"):
+        turns = warehouse.read(TURNS)
+        is_last = F.col("turn_index") == F.max("turn_index").over(Window.partitionBy("dialogue_id"))
+        doomed = _chosen(warehouse, sources, dialogues).withColumn("is_last", is_last).localCheckpoint()
+        kept = turns.join(doomed, _TURN, "left_anti")
+        run.counts = {"turns": doomed.count(), "dialogues": doomed.where("is_last").count()}
+
+        # `turns` goes last: until it does, the same command finds the same rows, and finishes the work.
+        warehouse.append(FORGOTTEN, doomed.join(warehouse.read(FORGOTTEN), _TURN, "left_anti"))
+        unshared = doomed.join(kept, "turn_key", "left_anti").select("turn_key")
+        warehouse.change_matching(POSTS, unshared, blank=["source", "speaker", "text", "given_label"])
+        warehouse.change_matching(REJECTS, doomed.select("dialogue_id"))
+        if not dialogues:
+            names = warehouse.frame(INPUT_FILES, [{"source": name} for name in sources]).select("source")
+            warehouse.change_matching(REJECTS, names)
+            warehouse.change_matching(POSTS, names, blank=["source", "speaker", "text", "given_label"])
+            warehouse.change_matching(INPUT_FILES, names, blank=["source", "path"])
+        if warehouse.exists(SENTIMENT_SCORES):
+            only_theirs = _text_keys(doomed).join(_text_keys(kept), "text_key", "left_anti")
+            warehouse.change_matching(SENTIMENT_SCORES, only_theirs.localCheckpoint())
+        warehouse.change_matching(TURN_SENTIMENT, doomed.select(_TURN))
+        if warehouse.exists(TRANSITIONS):
+            write_transitions(warehouse, _last_rule(log))
+        warehouse.change_matching(TURNS, doomed.select(_TURN))
+    return run
+
+
+def _chosen(warehouse: Warehouse, sources: Sequence[str], dialogues: Sequence[str]) -> DataFrame:
+    """The turns to forget. A name that matches nothing is a mistake, and stops the command."""
+    turns = warehouse.read(TURNS)
+    if sources:
+        named = turns.select("source").union(warehouse.read(REJECTS).select("source"))
+        known = {row.source for row in named.distinct().collect()}
+        if unknown := set(sources) - known:
+            listed = ", ".join(sorted(known)[:20]) or "none"
+            raise UpturnError(f"{warehouse.name} has no source {min(unknown)!r}. Its sources: {listed}.")
+        turns = turns.where(F.col("source").isin(*sources))
+    if not dialogues:
+        return turns
+    ids = ["dialogue_id", "original_id"] if sources else ["dialogue_id"]
+    matches = turns.select("dialogue_id", F.explode(F.array(*ids)).alias("name")).where(F.col("name").isin(*dialogues))
+    if unknown := set(dialogues) - {row.name for row in matches.select("name").distinct().collect()}:
+        raise UpturnError(
+            f"{warehouse.name} has no dialogue {min(unknown)!r}. To use the input's own ids, give --source too."
+        )
+    return warehouse.read(TURNS).join(matches.select("dialogue_id"), "dialogue_id", "left_semi")
+
+
+def _text_keys(turns: DataFrame) -> DataFrame:
+    return read_turns(turns, EmojiMapper({})).select("text_key")
+
+
+def _last_rule(log: RunLog) -> Rule:
+    last = log.last("transitions")
+    rule: Rule = json.loads(last.settings)["transitions"]["rule"] if last else "rise"
+    return rule

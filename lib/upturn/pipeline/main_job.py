@@ -1,0 +1,30 @@
+"""The main job: every stage in turn."""
+
+from collections.abc import Sequence
+
+from upturn.config import Ingest, Settings
+from upturn.ingest.locations import SAMPLE, local_files
+from upturn.pipeline.ingest import ingest
+from upturn.pipeline.label import Voters, check_model_loads, label
+from upturn.pipeline.opening import writing
+from upturn.pipeline.transitions import transitions
+from upturn.progress import note
+from upturn.warehouse.runs import RunLog
+from upturn.warehouse.tables import TURNS
+
+
+def run_main_job(settings: Settings, inputs: Sequence[str], *, restore: bool = False) -> RunLog:
+    """With no inputs, work on the turns that are stored or, if there are none, on the bundled sample."""
+    for location in inputs:
+        local_files(location)
+    voters = Voters.resolve(settings.sentiment)
+    with writing(settings, inputs or [str(SAMPLE)]) as log:
+        check_model_loads(log, voters)
+        if inputs:
+            ingest(log, inputs, settings.ingest, restore=restore)
+        elif not log.warehouse.exists(TURNS):
+            note("No input was given, so this runs on the bundled sample of model-written dialogues.")
+            ingest(log, [str(SAMPLE)], Ingest())
+        label(log, voters)
+        transitions(log, settings)
+    return log

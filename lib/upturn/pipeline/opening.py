@@ -1,0 +1,33 @@
+"""Check what can be checked cheaply, start Spark, and open the warehouse."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+from upturn.config import Settings
+from upturn.errors import UpturnError
+from upturn.ingest.locations import local_files
+from upturn.warehouse.locations import warehouse_folder
+from upturn.warehouse.runs import RunLog
+from upturn.warehouse.spark import get_spark
+from upturn.warehouse.store import Warehouse
+
+_SMALL_JOB_BYTES = 16 * 2**20
+
+
+def open_warehouse(settings: Settings, inputs: Sequence[str] = (), *, create: bool = False) -> Warehouse:
+    folder = warehouse_folder(settings)
+    if folder and not create and not folder.is_dir():
+        raise UpturnError(f"There is no warehouse at {folder}. Run `upturn ingest` first, or give --warehouse.")
+    listings = [local_files(location) for location in inputs]
+    stored = (folder / "turns").glob("*.parquet") if folder else ()
+    size = sum(file.stat().st_size for files in (*listings, stored) for file in files or ())
+    small_job = folder is not None and None not in listings and size < _SMALL_JOB_BYTES
+    return Warehouse(get_spark(settings, small_job=small_job), settings)
+
+
+@contextmanager
+def writing(settings: Settings, inputs: Sequence[str] = ()) -> Iterator[RunLog]:
+    """The warehouse, held against other runs, with a log for this one."""
+    log = RunLog(open_warehouse(settings, inputs, create=bool(inputs)))
+    with log.held():
+        yield log

@@ -1,0 +1,1 @@
+"""What people read: the summary of a run, and the results of queries."""

@@ -1,0 +1,1 @@
+"""Transitions between labelled turns, and the dialogues in which a mood rises."""

@@ -1,0 +1,1 @@
+"""Spark start-up, table definitions, commits and the run log."""

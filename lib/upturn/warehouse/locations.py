@@ -1,0 +1,20 @@
+"""Whether a folder or URI is on this machine."""
+
+from pathlib import Path
+from urllib.parse import unquote, urlsplit
+
+from upturn.config import Settings
+
+DEFAULT_FOLDER = "warehouse"
+
+
+def local_path(location: str) -> Path | None:
+    """The path on this machine that a folder or URI names, or None for a remote URI."""
+    if location.startswith("file:"):
+        return Path(unquote(urlsplit(location).path))
+    return None if ":/" in location else Path(location).expanduser().absolute()
+
+
+def warehouse_folder(settings: Settings) -> Path | None:
+    """The warehouse's folder, if it is on this machine."""
+    return None if settings.catalog_schema else local_path(settings.warehouse or DEFAULT_FOLDER)

@@ -1,0 +1,135 @@
+"""The run log: what each stage read, wrote and counted, and so whether its tables are still current."""
+
+import json
+import uuid
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, field
+from datetime import UTC, datetime
+from functools import cached_property
+from importlib.metadata import version
+from typing import Any
+
+from pyspark.sql import Window
+from pyspark.sql import functions as F
+
+from upturn.warehouse.failures import describe_failure
+from upturn.warehouse.lock import exclusive
+from upturn.warehouse.store import Warehouse
+from upturn.warehouse.tables import LEASES, RUNS, TABLES, Table
+
+
+@dataclass
+class StageRun:
+    run_id: str
+    stage: str
+    settings: str
+    started_at: datetime = field(default_factory=lambda: datetime.now(UTC))
+    finished_at: datetime | None = None
+    status: str = "running"
+    tables_read: dict[str, int] = field(default_factory=dict)
+    tables_written: dict[str, int] = field(default_factory=dict)
+    counts: dict[str, int] = field(default_factory=dict)
+    error: str | None = None
+    upturn_version: str = version("upturn")
+
+    def __str__(self) -> str:
+        seconds = ((self.finished_at or datetime.now(UTC)) - self.started_at).total_seconds()
+        state = "nothing new" if self.status == "unchanged" else f"{seconds:.0f} s"
+        shown = {name: count for name, count in self.counts.items() if count or name == "texts_scored"}
+        counts = ", ".join(f"{name.replace('_', ' ')} {count:,}" for name, count in shown.items())
+        return f"{self.stage} ({state}){': ' if counts else ''}{counts}"
+
+
+class RunLog:
+    """Holds the warehouse for one command, and records its stages.
+
+    Rows are saved just before a stage's first commit and when the command ends. So a killed run leaves a
+    row, and a command that is refused before it changes anything leaves none.
+    """
+
+    def __init__(self, warehouse: Warehouse) -> None:
+        self.warehouse = warehouse
+        self.run_id = uuid.uuid4().hex[:12]
+        self.stages: list[StageRun] = []
+        self._saved = 0
+        self._versions: dict[str, int] = {}
+
+    @contextmanager
+    def held(self) -> Iterator[None]:
+        with exclusive(self.warehouse, self.run_id):
+            self.warehouse.before_commit = self._before_commit
+            try:
+                yield
+            except BaseException:
+                if self._saved:
+                    self._save()
+                raise
+            self._save()
+
+    @contextmanager
+    def stage(
+        self, name: str, settings: Mapping[str, Any], reads: Sequence[Table], writes: Sequence[Table]
+    ) -> Iterator[StageRun]:
+        run = StageRun(self.run_id, name, json.dumps(settings, sort_keys=True, default=str))
+        self.stages.append(run)
+        try:
+            run.tables_read = {table.name: self.version(table) for table in reads}
+            yield run
+            run.tables_written = {table.name: self.version(table) for table in writes}
+            run.status = "succeeded" if run.status == "running" else run.status
+        except BaseException as error:
+            run.status = "failed" if isinstance(error, Exception) else "interrupted"
+            run.error = describe_failure(error)
+            raise
+        finally:
+            run.finished_at = datetime.now(UTC)
+
+    def last(self, stage: str) -> StageRun | None:
+        """The stage's latest run that finished its work."""
+        finished = [run for run in self.stages if run.stage == stage and run.status == "succeeded"]
+        return finished[-1] if finished else self._earlier.get((stage, "succeeded"))
+
+    def is_current(self, run: StageRun) -> bool:
+        """Whether running this stage would only write again what its tables hold."""
+        last = self.last(run.stage)
+        return (
+            last is not None
+            and (last.settings, last.tables_read) == (run.settings, run.tables_read)
+            and last.upturn_version == run.upturn_version
+            and all(self.version(TABLES[name]) == number for name, number in last.tables_written.items())
+        )
+
+    def version(self, table: Table) -> int:
+        if table.name not in self._versions:
+            self._versions[table.name] = self.warehouse.version(table)
+        return self._versions[table.name]
+
+    @cached_property
+    def _earlier(self) -> dict[tuple[str, str], StageRun]:
+        """The latest run of each stage with each status."""
+        if not self.warehouse.exists(RUNS):
+            return {}
+        newest_first = Window.partitionBy("stage", "status").orderBy(F.desc("started_at"))
+        runs = self.warehouse.read(RUNS).where(F.col("run_id") != self.run_id)
+        latest = runs.withColumn("age", F.row_number().over(newest_first)).where("age = 1").drop("age")
+        return {(row.stage, row.status): StageRun(**row.asDict()) for row in latest.collect()}
+
+    def _before_commit(self, table: Table) -> None:
+        self._versions.pop(table.name, None)
+        if table not in (RUNS, LEASES) and self._saved < len(self.stages):
+            self._save()
+
+    def _save(self) -> None:
+        rows = self.warehouse.frame(RUNS, [asdict(run) for run in self.stages])
+        # This command holds the lock, so any other run that is still marked as running has died.
+        has_dead = any(status == "running" for _, status in self._earlier)
+        if self._saved:
+            self.warehouse.replace(RUNS, rows, where=f"run_id = '{self.run_id}'")
+        elif has_dead:
+            self.warehouse.replace(
+                RUNS, self.warehouse.read(RUNS).replace("running", "interrupted", "status").union(rows)
+            )
+        else:
+            self.warehouse.append(RUNS, rows)
+        self._saved = len(self.stages)

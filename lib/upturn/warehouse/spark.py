@@ -1,0 +1,167 @@
+"""The Spark to work with: the one that is given, or else an embedded one."""
+
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from functools import cache
+from importlib.metadata import version
+from pathlib import Path
+
+import pyspark
+from filelock import FileLock
+from pyspark import SparkConf, SparkContext
+from pyspark.java_gateway import launch_gateway
+from pyspark.sql import SparkSession
+
+from upturn.config import Settings
+from upturn.errors import UpturnError
+from upturn.progress import working
+
+_EXTENSION = "io.delta.sql.DeltaSparkSessionExtension"
+_CATALOG = {"spark.sql.catalog.spark_catalog": "org.apache.spark.sql.delta.catalog.DeltaCatalog"}
+_GIB_FOR_EACH_WORKER = 1.5
+
+
+def get_spark(settings: Settings, *, small_job: bool = False) -> SparkSession:
+    own_conf = {key: str(value).lower() if isinstance(value, bool) else value for key, value in settings.spark.items()}
+    if running := SparkSession.getActiveSession():
+        return running
+    if "DATABRICKS_RUNTIME_VERSION" in os.environ:
+        return SparkSession.builder.config(map=dict(own_conf)).getOrCreate()
+    if "PYSPARK_GATEWAY_PORT" in os.environ:
+        return _submitted(own_conf)
+    return _embedded(own_conf, small_job, with_metastore=settings.catalog_schema is not None)
+
+
+def delta_coordinate() -> str:
+    spark_minor = ".".join(pyspark.__version__.split(".")[:2])
+    return f"io.delta:delta-spark_{spark_minor}_2.13:{version('delta-spark')}"
+
+
+def task_slots(spark: SparkSession) -> int:
+    """How many tasks can run at once, going by cores."""
+    return max(spark.sparkContext.defaultParallelism // int(spark.conf.get("spark.task.cpus", "1") or 1), 1)
+
+
+@cache
+def log_file() -> Path:
+    """Where the embedded Spark's own output goes, so that the terminal stays quiet."""
+    return _cache_folder() / "spark.log"
+
+
+def _submitted(own_conf: dict[str, str]) -> SparkSession:
+    """Add Delta to what spark-submit set up, and override none of it."""
+    SparkContext._ensure_initialized()
+    given = SparkConf()
+    extensions = dict.fromkeys([*filter(None, given.get("spark.sql.extensions", "").split(",")), _EXTENSION])
+    additions = {key: value for key, value in (_CATALOG | own_conf).items() if not given.contains(key)}
+    spark = SparkSession.builder.config(map={**additions, "spark.sql.extensions": ",".join(extensions)}).getOrCreate()
+    try:
+        spark._jvm.org.apache.spark.util.Utils.classForName(_EXTENSION, False, False)  # type: ignore[union-attr]
+    except Exception:
+        raise UpturnError(f"This Spark has no Delta Lake. Give spark-submit --packages {delta_coordinate()}") from None
+    return spark
+
+
+def _embedded(own_conf: dict[str, str], small_job: bool, with_metastore: bool) -> SparkSession:
+    java_home = os.environ.get("JAVA_HOME")
+    if not shutil.which("java", path=f"{java_home}/bin" if java_home else None):
+        install = (
+            "brew install openjdk@17" if sys.platform == "darwin" else "sudo apt-get install openjdk-17-jre-headless"
+        )
+        where = f" (JAVA_HOME is {java_home})" if java_home else ""
+        raise UpturnError(f"Spark needs Java 17 or 21, and none was found{where}. Install it with: {install}")
+    os.environ["SPARK_LOCAL_IP"] = "127.0.0.1"
+    os.environ["PYSPARK_PYTHON"] = sys.executable
+
+    conf = _embedded_conf(small_job) | own_conf
+    jars = [*map(str, _delta_jars()), *filter(None, [own_conf.get("spark.driver.extraClassPath")])]
+    conf["spark.driver.extraClassPath"] = os.pathsep.join(jars)
+    if with_metastore:
+        conf |= _metastore_conf(Path(conf.get("spark.sql.warehouse.dir", "spark-warehouse")).resolve())
+    spark_conf = SparkConf(loadDefaults=False).setAll(list(conf.items()))
+    with working("Starting Spark"), log_file().open("wb") as log:
+        try:
+            gateway = launch_gateway(spark_conf, {"stdout": log, "stderr": log})  # type: ignore[no-untyped-call]
+            SparkContext(gateway=gateway)
+        except Exception as error:
+            raise UpturnError(f"Spark did not start; it needs Java 17 or 21. See {log_file()}") from error
+        return SparkSession.builder.getOrCreate()
+
+
+def _embedded_conf(small_job: bool) -> dict[str, str]:
+    gib = _memory_gib()
+    heap = min(max(int(gib / 4), 1), 31)
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    # Every slot holds a copy of the model, so where memory is short there are fewer slots, with more threads.
+    slots = max(min(cores, int((gib - heap) / _GIB_FOR_EACH_WORKER)), 1)
+    # A short job ends before the JVM's optimising compiler has paid for the cores that it takes.
+    jit = " -XX:TieredStopAtLevel=1" if small_job else ""
+    return _CATALOG | {
+        "spark.master": f"local[{cores}]",
+        "spark.app.name": "upturn",
+        "spark.task.cpus": str(cores // slots),
+        "spark.driver.host": "127.0.0.1",
+        "spark.driver.memory": f"{heap}g",
+        "spark.driver.defaultJavaOptions": f"-XX:+UseParallelGC -XX:ReservedCodeCacheSize=256m{jit}",
+        "spark.ui.enabled": "false",
+        "spark.ui.showConsoleProgress": "false",
+        "spark.sql.extensions": _EXTENSION,
+        "spark.sql.session.timeZone": "UTC",
+        "spark.sql.shuffle.partitions": str(cores if small_job else 4 * cores),
+        "spark.sql.codegen.cache.maxEntries": "2000",
+        "spark.databricks.delta.snapshotPartitions": "1",
+        "spark.databricks.delta.autoCompact.minNumFiles": "16",
+        "spark.python.sql.dataFrameDebugging.enabled": "false",
+    }
+
+
+def _metastore_conf(folder: Path) -> dict[str, str]:
+    """Spark's default catalog forgets its tables at exit; this one keeps them in a folder."""
+    return {
+        "spark.sql.catalogImplementation": "hive",
+        "spark.sql.warehouse.dir": str(folder),
+        "spark.hadoop.javax.jdo.option.ConnectionURL": f"jdbc:derby:;databaseName={folder}/metastore;create=true",
+        "spark.driver.extraJavaOptions": f"-Dderby.stream.error.file={_cache_folder()}/derby.log",
+    }
+
+
+def _memory_gib() -> float:
+    total = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+    container = Path("/sys/fs/cgroup/memory.max")
+    limit = container.read_text().strip() if container.exists() else ""
+    return (min(total, int(limit)) if limit.isdigit() else total) / 2**30
+
+
+def _cache_folder() -> Path:
+    folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "upturn"
+    folder.mkdir(parents=True, exist_ok=True)
+    return folder
+
+
+def _delta_jars() -> list[Path]:
+    """Delta's jars, fetched from Maven Central once. Resolving them at each start would cost seconds."""
+    coordinate = delta_coordinate()
+    folder = _cache_folder() / coordinate.replace(":", "_")
+    with FileLock(f"{folder}.lock"):
+        if not folder.exists():
+            _fetch(coordinate, folder)
+    # The rest of what Delta depends on, Spark has already.
+    return sorted(jar for jar in folder.glob("*.jar") if jar.name.startswith(("io.delta", "io.unitycatalog")))
+
+
+def _fetch(coordinate: str, folder: Path) -> None:
+    with working(f"Fetching {coordinate}"), tempfile.TemporaryDirectory(dir=folder.parent) as ivy:
+        nothing = Path(ivy) / "nothing.py"
+        nothing.touch()
+        submit = Path(os.environ.get("SPARK_HOME") or Path(pyspark.__file__).parent) / "bin" / "spark-submit"
+        command = [str(submit), "--packages", coordinate, "--conf", f"spark.jars.ivy={ivy}", str(nothing)]
+        with log_file().open("wb") as log:
+            environment = os.environ | {"SPARK_HOME": str(submit.parent.parent)}
+            if subprocess.run(command, stdout=log, stderr=log, env=environment, check=False).returncode:
+                raise UpturnError(
+                    f"Could not fetch {coordinate}; this needs Maven Central, and Java 17 or 21. See {log_file()}"
+                )
+        (Path(ivy) / "jars").rename(folder)

@@ -1,0 +1,159 @@
+"""The one place where tables are read and committed."""
+
+import json
+from collections.abc import Callable, Mapping, Sequence
+from datetime import datetime
+from functools import cache
+from typing import Any
+
+from delta import DeltaTable
+from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import functions as F
+from pyspark.sql.types import ArrayType, StructField, StructType
+
+from upturn.config import Settings
+from upturn.errors import UpturnError
+from upturn.warehouse.locations import DEFAULT_FOLDER, warehouse_folder
+from upturn.warehouse.tables import FORMAT_VERSION, Table
+
+_VERSION_PROPERTY = "upturn.format_version"
+_PROPERTIES = {
+    _VERSION_PROPERTY: str(FORMAT_VERSION),
+    # Databricks would otherwise turn these on, and not every reader of Delta supports them.
+    "delta.enableDeletionVectors": "false",
+    "delta.autoOptimize.autoCompact": "true",
+}
+_HOUSEKEEPING = ("OPTIMIZE", "VACUUM START", "VACUUM END", "SET TBLPROPERTIES")
+
+
+@cache
+def spark_schema(table: Table) -> StructType:
+    parsed = StructType.fromDDL(", ".join(f"`{field.name}` {field.type}" for field in table.fields))
+    assert isinstance(parsed, StructType)
+    columns = zip(table.fields, parsed.fields, strict=True)
+    return StructType([StructField(f.name, typed.dataType, metadata={"comment": f.comment}) for f, typed in columns])
+
+
+class Warehouse:
+    """A set of Delta tables, under a folder or URI or in a catalog schema."""
+
+    def __init__(self, spark: SparkSession, settings: Settings) -> None:
+        self.spark = spark
+        self.schema = settings.catalog_schema
+        self.folder = warehouse_folder(settings)
+        self.name = self.schema or settings.warehouse or DEFAULT_FOLDER
+        # The scheme is spelled out, or a cluster would look for a local folder on its default file system.
+        self._root = f"file:{self.folder.resolve()}" if self.folder else self.name.rstrip("/")
+        self.before_commit: Callable[[Table], None] = lambda table: None
+        self._opened: set[str] = set()
+
+    def identifier(self, table: Table) -> str:
+        if self.schema:
+            return f"{_quoted(*self.schema.split('.'))}.{table.name}"
+        return f"delta.{_quoted(f'{self._root}/{table.name}')}"
+
+    def exists(self, table: Table) -> bool:
+        if table.name in self._opened:
+            return True
+        if self.schema:
+            found = self.spark.catalog.tableExists(self.identifier(table))
+        elif self.folder and not (self.folder / table.name).exists():
+            found = False
+        else:
+            found = DeltaTable.isDeltaTable(self.spark, f"{self._root}/{table.name}")
+        if found:
+            self._check_format(table)
+            self._opened.add(table.name)
+        return found
+
+    def read(self, table: Table) -> DataFrame:
+        """The table; with no rows, if it has not been written yet."""
+        return self.spark.table(self.identifier(table)) if self.exists(table) else self.frame(table, [])
+
+    def frame(self, table: Table, rows: Sequence[Mapping[str, Any]]) -> DataFrame:
+        """A few rows from the driver, in a table's shape. As JSON, they need no Python worker."""
+        text = F.lit(json.dumps(rows, default=datetime.isoformat))
+        parsed = F.inline(F.from_json(text, ArrayType(spark_schema(table)), {"mode": "FAILFAST"}))
+        one = self.spark.range(1, numPartitions=1)
+        return one.select(parsed) if rows else one.select(parsed).limit(0)
+
+    def version(self, table: Table) -> int:
+        """The last commit that changed the table's rows; -1 if there is no table."""
+        if not self.exists(table):
+            return -1
+        for depth in (1, 100):
+            commits = self._delta(table).history(depth).select("version", "operation").collect()
+            if changes := [commit.version for commit in commits if commit.operation not in _HOUSEKEEPING]:
+                return int(max(changes))
+        return int(commits[0].version)
+
+    def append(self, table: Table, rows: DataFrame) -> None:
+        self._write(table, rows, "append")
+
+    def replace(self, table: Table, rows: DataFrame, where: str | None = None) -> None:
+        """Swap all the table's rows, or those that match `where`, for `rows`, in one commit."""
+        self._write(table, rows, "overwrite", {"replaceWhere": where} if where else {})
+
+    def change_matching(self, table: Table, keys: DataFrame, blank: Sequence[str] = ()) -> None:
+        """Delete the rows that match `keys` in all of its columns; or, given `blank`, set those columns to null."""
+        if not self.exists(table):
+            return
+        self.before_commit(table)
+        same = " AND ".join(f"stored.{name} = keys.{name}" for name in keys.columns)
+        merge = self._delta(table).alias("stored").merge(keys.distinct().alias("keys"), same)
+        matched = merge.whenMatchedUpdate(set=dict.fromkeys(blank, "null")) if blank else merge.whenMatchedDelete()
+        matched.execute()
+
+    def vacuum(self, table: Table, retain_hours: float) -> None:
+        """Delete the files that only versions older than `retain_hours` need."""
+        if self.exists(table):
+            check = "spark.databricks.delta.retentionDurationCheck.enabled"
+            # The check guards against writers at work, which the warehouse's lock rules out.
+            self.spark.conf.set(check, "false")
+            try:
+                self._delta(table).vacuum(retain_hours)
+            finally:
+                self.spark.conf.unset(check)
+
+    def ensure(self, table: Table) -> None:
+        if not self.exists(table):
+            self.append(table, self.frame(table, []))
+
+    def _write(self, table: Table, rows: DataFrame, mode: str, options: Mapping[str, str] = {}) -> None:
+        self.before_commit(table)
+        shaped = rows.select(
+            *(F.col(f.name).cast(f.dataType).alias(f.name, metadata=f.metadata) for f in spark_schema(table).fields)
+        )
+        if self.exists(table):
+            writer = shaped.write.format("delta").mode(mode).options(**options)
+            if self.schema:
+                writer.insertInto(self.identifier(table))
+            else:
+                writer.save(f"{self._root}/{table.name}")
+            return
+        if self.schema and not self.spark.catalog.databaseExists(_quoted(*self.schema.split("."))):
+            self.spark.sql(f"CREATE SCHEMA IF NOT EXISTS {_quoted(*self.schema.split('.'))}")
+        creator = shaped.writeTo(self.identifier(table)).using("delta")
+        for key, value in (_PROPERTIES | {"comment": table.comment}).items():
+            creator = creator.tableProperty(key, value)
+        creator.create()
+        self._opened.add(table.name)
+
+    def _delta(self, table: Table) -> DeltaTable:
+        if self.schema:
+            return DeltaTable.forName(self.spark, self.identifier(table))
+        return DeltaTable.forPath(self.spark, f"{self._root}/{table.name}")
+
+    def _check_format(self, table: Table) -> None:
+        properties = self.spark.sql(f"SHOW TBLPROPERTIES {self.identifier(table)}").collect()
+        stored = next((row.value for row in properties if row.key == _VERSION_PROPERTY), None)
+        if stored is None:
+            raise UpturnError(
+                f"{self.name} has a table `{table.name}` that upturn did not make. Use another warehouse."
+            )
+        if int(stored) > FORMAT_VERSION:
+            raise UpturnError(f"`{table.name}` in {self.name} was written by a newer upturn. Upgrade to open it.")
+
+
+def _quoted(*parts: str) -> str:
+    return ".".join("`" + part.replace("`", "``") + "`" for part in parts)

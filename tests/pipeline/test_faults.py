@@ -1,0 +1,54 @@
+import os
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+from support.user import contents, read_table
+
+ROOT = Path(__file__).parents[2]
+
+
+def test_a_killed_run_resumes_to_the_result_of_an_unbroken_one(user, tiny_model):
+    texts = 12_000
+    chats = user.write("a.txt", "".join(f"turn {n} {'😢😊'[n % 5 % 2]}\n" + "\n" * (n % 4 == 3) for n in range(texts)))
+    settings = ["--set", f"sentiment.model={tiny_model}"]
+    command = [
+        sys.executable,
+        ROOT / "jobs/run.py",
+        chats,
+        *settings,
+        "--set",
+        "sentiment.commit_seconds=0.01",
+    ]
+    victim = subprocess.Popen([*command, "--warehouse", user.warehouse], start_new_session=True)
+    try:
+        deadline = time.monotonic() + 240
+        while not any(user.warehouse.glob("sentiment_scores/_delta_log/*.json")):
+            assert victim.poll() is None
+            assert time.monotonic() < deadline
+            time.sleep(0.05)
+        os.killpg(victim.pid, signal.SIGSTOP)
+        assert "Another run is writing" in user.fails("ingest", chats)
+    finally:
+        os.killpg(victim.pid, signal.SIGKILL)
+        victim.wait()
+
+    assert all(read_table(user.warehouse, name) is not None for name in user.versions())
+    kept = len(user.rows("sentiment_scores"))
+    assert 0 < kept < texts
+    user.run("run", chats, *settings)
+    assert user.last_run("label")["counts"]["texts_scored"] == texts - kept
+    assert [row["stage"] for row in user.rows("runs") if row["status"] == "interrupted"] == ["label"]
+
+    def results():
+        labels = sorted(
+            (row["dialogue_id"], row["turn_index"], row["label_source"]) for row in user.rows("turn_sentiment")
+        )
+        return labels, contents(user.warehouse, ["turns", "transitions", "transition_matrix", "pt_dialogues"])
+
+    resumed = results()
+    user.warehouse = user.folder / "unbroken"
+    user.run("run", chats, *settings)
+    assert resumed == results()
