@@ -11,8 +11,8 @@ import transformers
 
 from corpora import distinct_words, hardware
 from upturn.config import Sentiment
+from upturn.devices import choose_device
 from upturn.labels import LABELS
-from upturn.sentiment.devices import choose_device
 from upturn.sentiment.loading import load_classifier
 from upturn.sentiment.models import resolve_model
 

@@ -4,10 +4,10 @@ import codecs
 import difflib
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 import yaml
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
+from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat, ValidationError, field_validator, model_validator
 
 from upturn.errors import UpturnError, first_line
 from upturn.labels import Label
@@ -69,7 +69,7 @@ class Sentiment(Section):
     model: str = Field("default", min_length=1)
     labels: dict[str, Label] = Field(default_factory=dict)
     vote: Vote = "agree"
-    min_confidence: float = Field(0.6, ge=0, le=1)
+    min_confidence: float = Field(0.7, ge=0, le=1)
     emoji_table: Path | None = None
     device: Literal["auto", "cpu", "cuda"] = "auto"
     max_tokens: int = Field(256, ge=8)
@@ -98,6 +98,117 @@ class Transitions(Section):
     rule: Rule = "rise"
 
 
+class Llm(Section):
+    model: str | None = Field(None, min_length=1)
+    base_url: str | None = None
+    api_key_env: str = "OPENAI_API_KEY"
+    mode: Literal["live", "batch"] = "live"
+    requests_per_minute: float | None = Field(None, gt=0)
+    tokens_per_minute: float | None = Field(None, gt=0)
+    max_cost_usd: float = Field(1.0, ge=0)
+    # US dollars for a million input tokens and for a million output tokens, by model.
+    prices: dict[str, tuple[NonNegativeFloat, NonNegativeFloat]] = Field(default_factory=dict)
+    response_format: Literal["json_schema", "json_object", "none"] = "json_schema"
+    max_tokens_field: Literal["max_completion_tokens", "max_tokens"] = "max_completion_tokens"
+    temperature: float | None = Field(None, ge=0)
+    extra_body: dict[str, Any] = Field(default_factory=dict)
+    concurrency: int | None = Field(None, gt=0)
+    timeout_seconds: float = Field(120, gt=0)
+    max_attempts: int = Field(6, gt=0)
+    batch_wait_seconds: float = Field(0, ge=0)
+    batch_max_requests: int = Field(50_000, gt=0, le=50_000)
+    batch_queued_tokens: int | None = Field(None, gt=0)
+    journal: str | None = None
+
+    @field_validator("extra_body")
+    @classmethod
+    def _within_the_cap(cls, body: dict[str, Any]) -> dict[str, Any]:
+        if taken := body.keys() & {"model", "messages", "n", "stream", "max_tokens", "max_completion_tokens"}:
+            raise ValueError(f"upturn sets `{min(taken)}` itself, to keep to the cost cap")
+        return body
+
+
+class Commonsense(Section):
+    select: Literal["sample", "all", "pt"] = "sample"
+    dialogues_per_source: int = Field(40, gt=0)
+    min_turns: int = Field(5, gt=0)
+    max_turns: int = Field(10, gt=0)
+    context_turns: int = Field(3, gt=0)
+    seed: int = 0
+    mode: Literal["zero_shot", "one_shot"] = "zero_shot"
+    ranker: Literal["llm", "accent"] = "llm"
+    prompts: Path | None = None
+    expand_max_tokens: int = Field(1000, gt=0)
+    rank_max_tokens: int = Field(120, gt=0)
+    comet_model: str = "mismayil/comet-bart-ai2"
+    accent_extractor: str = "EchoShao8899/t5_event_relation_extractor"
+    accent_embedder: str = "sentence-transformers/paraphrase-MiniLM-L6-v2"
+    beams: int = Field(10, gt=0)
+
+    @model_validator(mode="after")
+    def _window_can_be_filled(self) -> Self:
+        if self.select == "sample" and self.min_turns > self.max_turns:
+            raise ValueError("min_turns is more than max_turns")
+        return self
+
+
+class Export(Section):
+    pt: bool = True
+    sources: tuple[str, ...] = ()
+    expansions: bool = False
+    max_true_rank: int = Field(3, ge=1, le=12)
+    expansion_labels: tuple[Label, ...] = ("positive",)
+    emoji: Literal["keep", "drop"] = "keep"
+    mask: bool = True
+    validation_share: float = Field(0.05, ge=0, lt=0.5)
+    test_share: float = Field(0.05, ge=0, lt=0.5)
+    seed: int = 0
+    versions: dict[Literal["turns", "pt_dialogues", "expansions", "rankings"], int] = Field(default_factory=dict)
+
+    @field_validator("sources", "expansion_labels", mode="before")
+    @classmethod
+    def _one_or_several(cls, value: Any) -> Any:
+        return [part.strip() for part in value.split(",")] if isinstance(value, str) else value
+
+
+class Chatbot(Section):
+    # None is DialoGPT-large, or DialoGPT-medium for the reverse model.
+    base_model: str | None = None
+    batch_dialogues: int = Field(32, gt=0)
+    learning_rate: float = Field(1.5e-4, gt=0)
+    warmup_steps: int = Field(2000, ge=0)
+    max_grad_norm: float = Field(1.0, gt=0)
+    weight_decay: float = Field(0.0, ge=0)
+    epochs: int = Field(5, gt=0)
+    max_steps: int | None = Field(None, gt=0)
+    max_length: int = Field(256, ge=8)
+    loss: Literal["all", "rise"] = "all"
+    eval_steps: int = Field(500, gt=0)
+    eval_dialogues: int = Field(2000, gt=0)
+    patience: int = Field(3, gt=0)
+    micro_batch_tokens: int | None = Field(None, gt=0)
+    compile: bool = True
+    device: Literal["auto", "cpu", "cuda"] = "auto"
+    seed: int = Field(0, ge=0)
+
+
+class Replies(Section):
+    top_k: int = Field(10, gt=0)
+    temperature: float = Field(1.0, gt=0)
+    candidates: int = Field(10, gt=0)
+    max_tokens: int = Field(48, ge=4)
+    history_tokens: int = Field(128, ge=8)
+    seed: int | None = None
+
+
+class Evaluate(Section):
+    dialogues: int = Field(100, gt=0)
+    context_turns: int = Field(1, gt=0)
+    scorer: str = "openai-community/gpt2"
+    context_per_token: bool = False
+    seed: int = Field(0, ge=0)
+
+
 class Settings(Section):
     warehouse: str | None = Field(None, min_length=1)
     catalog_schema: str | None = Field(None, alias="schema", pattern=r"^[\w-]+(\.[\w-]+)?$")
@@ -106,6 +217,12 @@ class Settings(Section):
     sentiment: Sentiment = Sentiment()
     train_sentiment: TrainSentiment = TrainSentiment()
     transitions: Transitions = Transitions()
+    llm: Llm = Llm()
+    commonsense: Commonsense = Commonsense()
+    export: Export = Export()
+    chatbot: Chatbot = Chatbot()
+    replies: Replies = Replies()
+    evaluate: Evaluate = Evaluate()
 
 
 def load_settings(files: Sequence[Path] = (), pairs: Sequence[str] = ()) -> Settings:
@@ -137,13 +254,14 @@ def _read_pair(pair: str) -> dict[str, Any]:
         raise UpturnError(f"--set takes key=value, not {pair!r}.")
     # Scalars stay text for pydantic to convert: YAML would read a source named `no` as false.
     value: Any = text
-    if text == "null" or text.startswith(("[", "{")):
+    if text == "null" or text.startswith(("[", "{")) or key.startswith("llm.extra_body."):
         try:
             value = yaml.safe_load(text)
         except yaml.YAMLError as error:
             raise UpturnError(f"Cannot read the value of {key}: {first_line(error)}") from None
-    # Spark's own keys hold dots, so they stay whole.
-    for part in reversed(["spark", key] if key.startswith("spark.") else key.split(".")):
+    # Spark's own keys and the names of models hold dots, so they stay whole.
+    path = ["spark", key] if key.startswith("spark.") else key.split(".", 2 if key.startswith("llm.prices.") else -1)
+    for part in reversed(path):
         value = {part: value}
     return dict(value)
 

@@ -1,5 +1,6 @@
 """Models by Hugging Face id or by folder, fetched once and loaded quietly."""
 
+import hashlib
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -7,6 +8,7 @@ from pathlib import Path
 
 from upturn.errors import UpturnError, first_line
 
+_MODEL_FILES = {".json", ".safetensors", ".bin", ".txt", ".model"}
 _SMALL_FILES = ["*.json", "*.txt", "*.model", "*.jinja"]
 _WEIGHT_FORMATS = (
     ["model*.safetensors", "adapter_model.safetensors"],
@@ -56,6 +58,22 @@ def commit_of(folder: Path) -> str | None:
     """The hub commit that a folder from `model_folder` holds, or None for a folder of the user's."""
     is_snapshot = folder.parent.name == "snapshots" and re.fullmatch("[0-9a-f]{40}", folder.name)
     return folder.name if is_snapshot else None
+
+
+def model_files(folder: Path) -> list[Path]:
+    """The files that decide what a model computes. A trainer's optimiser state and logs are not among them."""
+    return sorted(path for path in folder.iterdir() if path.suffix in _MODEL_FILES and path.is_file())
+
+
+def fingerprint(folder: Path) -> str:
+    """Changes whenever the model does, also under the same path."""
+    if commit := commit_of(folder):
+        return commit
+    digest = hashlib.sha256()
+    for path in model_files(folder):
+        with path.open("rb") as file:
+            digest.update(path.name.encode() + hashlib.file_digest(file, "sha256").digest())
+    return digest.hexdigest()
 
 
 @contextmanager

@@ -7,15 +7,14 @@ import transformers
 from hypothesis import given
 from hypothesis import strategies as st
 
-from support.models import ARCHITECTURES, save_classifier
+from support.models import ARCHITECTURES, DEVICES, needs_gpu, save_classifier
 from upturn.config import Sentiment
+from upturn.devices import choose_device
 from upturn.sentiment import classifier as module
 from upturn.sentiment.classifier import batch_spans
-from upturn.sentiment.devices import choose_device
 from upturn.sentiment.loading import load_classifier
 from upturn.sentiment.models import resolve_model
 
-needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
 _random = random.Random(0)
 TEXTS = [" ".join(_random.choices(["good", "bad", "so", "a", "day!"], k=_random.randint(1, 14))) for _ in range(150)]
 
@@ -33,7 +32,7 @@ def one_at_a_time(folder, texts):
     return torch.cat(rows).softmax(-1).numpy()
 
 
-@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=needs_gpu)])
+@pytest.mark.parametrize("device", DEVICES)
 @pytest.mark.parametrize("architecture", ARCHITECTURES)
 def test_scores_equal_the_stock_forward_pass_in_input_order(tmp_path, monkeypatch, architecture, device):
     monkeypatch.setattr(module, "_CHUNK_TEXTS", 64)

@@ -2,9 +2,10 @@
 
 import string
 
+import pytest
 import torch
 import transformers
-from tokenizers import Tokenizer, models, normalizers, pre_tokenizers, processors
+from tokenizers import Tokenizer, decoders, models, normalizers, pre_tokenizers, processors
 
 from upturn.labels import LABELS
 
@@ -44,3 +45,36 @@ def save_classifier(folder, architecture="bert", classes=LABELS, seed=0, spread=
     transformers.AutoModelForSequenceClassification.from_config(config).save_pretrained(folder)
     tokenizer.save_pretrained(folder)
     return str(folder)
+
+
+_NO_DROPOUT = {"resid_pdrop": 0, "embd_pdrop": 0, "attn_pdrop": 0}
+LANGUAGE_MODELS = {
+    "gpt2": {"n_embd": 32, "n_layer": 2, "n_head": 2, "n_positions": 128} | _NO_DROPOUT,
+    "llama": _SHAPE | {"num_key_value_heads": 2, "max_position_embeddings": 128},
+    # ALiBi takes no positions, so Bloom cannot be packed.
+    "bloom": {"hidden_size": 32, "n_layer": 2, "n_head": 2},
+    "t5": {"d_model": 32, "d_kv": 8, "d_ff": 32, "num_layers": 1, "num_heads": 2, "decoder_start_token_id": 0},
+}
+
+
+def byte_tokenizer():
+    symbols = ["<|endoftext|>", *sorted(pre_tokenizers.ByteLevel.alphabet())]
+    tokenizer = Tokenizer(models.BPE({symbol: index for index, symbol in enumerate(symbols)}, []))
+    tokenizer.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
+    tokenizer.decoder = decoders.ByteLevel()
+    return transformers.PreTrainedTokenizerFast(tokenizer_object=tokenizer, eos_token=symbols[0], pad_token=symbols[0])
+
+
+def save_language_model(folder, architecture="gpt2", **overrides):
+    tokenizer = byte_tokenizer()
+    shape = LANGUAGE_MODELS[architecture] | {"bos_token_id": 0, "eos_token_id": 0, "pad_token_id": 0} | overrides
+    config = transformers.AutoConfig.for_model(architecture, vocab_size=len(tokenizer), **shape)
+    torch.manual_seed(0)
+    kind = transformers.AutoModelForSeq2SeqLM if config.is_encoder_decoder else transformers.AutoModelForCausalLM
+    kind.from_config(config).save_pretrained(folder)
+    tokenizer.save_pretrained(folder)
+    return str(folder)
+
+
+needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
+DEVICES = ["cpu", pytest.param("cuda", marks=needs_gpu)]

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import typer
 
-from upturn.cli import corpus, sentiment
+from upturn.cli import chatbot, commonsense, corpus, sentiment
 from upturn.errors import UpturnError
 
 app = typer.Typer(
@@ -17,7 +17,9 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 app.add_typer(corpus.app)
+app.add_typer(commonsense.app)
 app.add_typer(sentiment.app)
+app.add_typer(chatbot.app)
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

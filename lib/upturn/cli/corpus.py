@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option, Typer
 
-from upturn.cli.options import Conf, Schema, Set, WarehouseAt, settings_from
+from upturn.cli.options import Conf, DryRun, Schema, Set, WarehouseAt, settings_from
 from upturn.errors import UpturnError
 
 app = Typer()
@@ -39,20 +39,21 @@ def run(
     format: Format = None,
     source: SourceName = None,
     restore: Restore = False,
+    dry_run: DryRun = False,
     warehouse: WarehouseAt = None,
     schema: Schema = None,
     conf: Conf = None,
     set: Set = None,
 ) -> None:
-    """Ingest, label and find transitions, then print a summary."""
+    """Ingest, label and find transitions; expand and rank if llm.model is set; print a summary."""
     settings = settings_from(conf, set, warehouse, schema, {"ingest.format": format, "ingest.source": source})
     if not (inputs or settings.warehouse or settings.catalog_schema):
         settings = settings.model_copy(update={"warehouse": _SAMPLE_WAREHOUSE})
     from upturn.pipeline.main_job import run_main_job
     from upturn.report.summary import print_summary
 
-    log = run_main_job(settings, inputs or [], restore=restore)
-    print_summary(log.warehouse, log.stages)
+    log, estimates = run_main_job(settings, inputs or [], restore=restore, dry_run=dry_run)
+    print_summary(log.warehouse, [*map(str, log.stages), *estimates])
 
 
 @app.command()
@@ -137,7 +138,7 @@ def forget(
     from upturn.pipeline.opening import writing
 
     with writing(settings) as log:
-        print(forget(log, source or [], dialogue or []))
+        print(forget(log, source or [], dialogue or [], settings.llm.journal))
     print("Older versions of the tables still hold the text. `upturn vacuum --retain-hours 0` purges them.")
 
 

@@ -15,6 +15,7 @@ Set = Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help="One
 WarehouseAt = Annotated[
     str | None, Option("--warehouse", metavar="DIR_OR_URI", help="Where the tables are. Default: ./warehouse")
 ]
+DryRun = Annotated[bool, Option("--dry-run", help="Call no LLM. Print the requests, tokens, cost and time.")]
 Schema = Annotated[str | None, Option("--schema", metavar="CATALOG.SCHEMA", help="Keep the tables in a catalog.")]
 
 

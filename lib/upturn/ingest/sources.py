@@ -21,7 +21,7 @@ from upturn.ingest.locations import TABLE_PREFIX, is_glob
 from upturn.ingest.reading import DELIMITED, JSON_LINES, extension
 from upturn.ingest.records import InputFile
 from upturn.progress import note
-from upturn.warehouse.locations import local_path
+from upturn.warehouse.locations import escape_glob, local_path, qualified
 
 _READABLE = (".txt", ".json", ".parquet", *JSON_LINES, *DELIMITED)
 _UNREADABLE = (".xlsx", ".xls", ".ods", ".zip", ".tar", ".tgz", ".zst", ".xz", ".pdf", ".docx")
@@ -114,13 +114,13 @@ def _find(spark: SparkSession, location: str, settings: Ingest) -> list[Source]:
         return [_table(location, settings.source or name.rpartition(".")[2].strip("`"))]
 
     path, pattern = local_path(location), is_glob(location)
-    uri = f"file:{path.resolve()}" if path else location.rstrip("/")
+    uri = qualified(location)
     if not pattern and (not path or path.is_dir()) and DeltaTable.isDeltaTable(spark, uri):
         return [_table(uri, settings.source or _stem(uri))]
     try:
         listing = spark.read.format("binaryFile").option("recursiveFileLookup", "true")
         files = (
-            listing.load(uri if pattern else _escape(uri))
+            listing.load(uri if pattern else escape_glob(uri))
             .select(*(f"_metadata.file_{name}" for name in ("path", "name", "size", "modification_time")))
             .collect()
         )
@@ -179,9 +179,4 @@ def _number(text: str) -> int:
 
 
 def _literal(uri: str) -> str:
-    return _escape(unquote(uri))
-
-
-def _escape(path: str) -> str:
-    """Spark takes every path as a glob."""
-    return re.sub(r"([*?\[\]{}\\])", r"\\\1", path)
+    return escape_glob(unquote(uri))

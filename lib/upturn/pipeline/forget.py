@@ -8,17 +8,24 @@ from pyspark.sql import functions as F
 
 from upturn.config import Rule
 from upturn.errors import UpturnError
+from upturn.llm.journal import Journal
+from upturn.pipeline.commonsense import write_results
 from upturn.pipeline.transitions import write_transitions
 from upturn.progress import working
-from upturn.sentiment.labelling import read_turns
+from upturn.sentiment.labelling import read_texts
 from upturn.sentiment.mapper import EmojiMapper
 from upturn.warehouse.runs import RunLog, StageRun
 from upturn.warehouse.store import Warehouse
 from upturn.warehouse.tables import (
+    CHATBOT_REPLIES,
+    EXPANSIONS,
     FORGOTTEN,
     INPUT_FILES,
+    LLM_CALLS,
+    MODEL_OUTPUTS,
     POSTS,
     REJECTS,
+    SELECTED_DIALOGUES,
     SENTIMENT_SCORES,
     TRANSITIONS,
     TURN_SENTIMENT,
@@ -28,7 +35,7 @@ from upturn.warehouse.tables import (
 _TURN = ["dialogue_id", "turn_index"]
 
 
-def forget(log: RunLog, sources: Sequence[str], dialogues: Sequence[str]) -> StageRun:
+def forget(log: RunLog, sources: Sequence[str], dialogues: Sequence[str], journal: str | None) -> StageRun:
     """With both sources and dialogues, remove those dialogues of those sources, named by either of their ids."""
     warehouse = log.warehouse
     recorded = {"sources": len(sources), "dialogues": len(dialogues)}
@@ -49,9 +56,14 @@ def forget(log: RunLog, sources: Sequence[str], dialogues: Sequence[str]) -> Sta
             warehouse.change_matching(REJECTS, names)
             warehouse.change_matching(POSTS, names, blank=["source", "speaker", "text", "given_label"])
             warehouse.change_matching(INPUT_FILES, names, blank=["source", "path"])
+        touched = doomed.select("dialogue_id")
         if warehouse.exists(SENTIMENT_SCORES):
-            only_theirs = _text_keys(doomed).join(_text_keys(kept), "text_key", "left_anti")
+            written = warehouse.read(EXPANSIONS).select("dialogue_id", F.col("response").alias("text"))
+            theirs = _text_keys(doomed, written.join(touched, "dialogue_id", "left_semi"))
+            others = _text_keys(kept, written.join(touched, "dialogue_id", "left_anti"))
+            only_theirs = theirs.join(others, "text_key", "left_anti")
             warehouse.change_matching(SENTIMENT_SCORES, only_theirs.localCheckpoint())
+        _forget_llm_work(warehouse, touched, journal)
         warehouse.change_matching(TURN_SENTIMENT, doomed.select(_TURN))
         if warehouse.exists(TRANSITIONS):
             write_transitions(warehouse, _last_rule(log))
@@ -80,8 +92,28 @@ def _chosen(warehouse: Warehouse, sources: Sequence[str], dialogues: Sequence[st
     return warehouse.read(TURNS).join(matches.select("dialogue_id"), "dialogue_id", "left_semi")
 
 
-def _text_keys(turns: DataFrame) -> DataFrame:
-    return read_turns(turns, EmojiMapper({})).select("text_key")
+def _forget_llm_work(warehouse: Warehouse, dialogues: DataFrame, journal: str | None) -> None:
+    """What models wrote about a dialogue can quote it. The rows of `llm_calls` stay, emptied, for their costs."""
+    subjects = dialogues.select(F.col("dialogue_id").alias("subject"))
+    if warehouse.exists(LLM_CALLS):
+        Journal(warehouse, journal).fold()
+        # A reply that another dialogue shares is still needed.
+        shared = warehouse.read(EXPANSIONS).join(dialogues, "dialogue_id", "left_anti")
+        calls = (
+            warehouse.read(LLM_CALLS).join(subjects, "subject", "left_semi").join(shared, "request_key", "left_anti")
+        )
+        emptied = ["request_key", "response", "error", "subject"]
+        warehouse.change_matching(LLM_CALLS, calls.select("call_id").localCheckpoint(), blank=emptied)
+    warehouse.change_matching(MODEL_OUTPUTS, subjects)
+    warehouse.change_matching(CHATBOT_REPLIES, dialogues)
+    warehouse.change_matching(SELECTED_DIALOGUES, dialogues)
+    if warehouse.exists(EXPANSIONS):
+        warehouse.change_matching(EXPANSIONS, dialogues)
+        write_results(warehouse)
+
+
+def _text_keys(turns: DataFrame, expansions: DataFrame) -> DataFrame:
+    return read_texts(turns.select("text").union(expansions.select("text")), EmojiMapper({})).select("text_key")
 
 
 def _last_rule(log: RunLog) -> Rule:

@@ -26,8 +26,8 @@ def open_warehouse(settings: Settings, inputs: Sequence[str] = (), *, create: bo
 
 
 @contextmanager
-def writing(settings: Settings, inputs: Sequence[str] = ()) -> Iterator[RunLog]:
+def writing(settings: Settings, inputs: Sequence[str] = (), *, create: bool = False) -> Iterator[RunLog]:
     """The warehouse, held against other runs, with a log for this one."""
-    log = RunLog(open_warehouse(settings, inputs, create=bool(inputs)))
+    log = RunLog(open_warehouse(settings, inputs, create=create or bool(inputs)))
     with log.held():
         yield log

@@ -37,15 +37,26 @@ def write_transitions(warehouse: Warehouse, rule: Rule) -> None:
     warehouse.replace(PT_DIALOGUES, pt_dialogues(labelled, found))
 
 
+def require_current_corpus(log: RunLog) -> None:
+    """For the stages that read `pt_dialogues`."""
+    _require_current_labels(log, Sentiment())
+    labelled, made = log.last("label"), log.last("transitions")
+    if made is None or (
+        labelled and made.tables_read[TURN_SENTIMENT.name] < labelled.tables_written[TURN_SENTIMENT.name]
+    ):
+        raise UpturnError("The PT corpus is missing, or older than the labels. Run `upturn transitions` first.")
+
+
 def _require_current_labels(log: RunLog, asked: Sentiment) -> None:
     warehouse = log.warehouse
     if not warehouse.exists(TURN_SENTIMENT):
         first = "`upturn label`" if warehouse.exists(TURNS) else "`upturn ingest` and `upturn label`"
         raise UpturnError(f"{warehouse.name} has no labels yet. Run {first} first.")
     last = log.last("label")
-    if last is None or last.tables_read[TURNS.name] != log.version(TURNS):
-        if not warehouse.read(TURNS).join(warehouse.read(TURN_SENTIMENT), _TURN, "left_anti").isEmpty():
-            raise UpturnError("Turns have been added since the last labelling. Run `upturn label` first.")
+    labelled_these = last is not None and last.tables_read[TURNS.name] == log.version(TURNS)
+    unlabelled = warehouse.read(TURNS).join(warehouse.read(TURN_SENTIMENT), _TURN, "left_anti")
+    if not labelled_these and not unlabelled.isEmpty():
+        raise UpturnError("Turns have been added since the last labelling. Run `upturn label` first.")
     used = json.loads(last.settings)["sentiment"] if last else {}
     for name in asked.model_fields_set & used.keys():
         if getattr(asked, name) != used[name]:

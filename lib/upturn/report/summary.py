@@ -11,9 +11,8 @@ from rich.text import Text
 
 from upturn.labels import LABELS
 from upturn.privacy import mask
-from upturn.warehouse.runs import StageRun
 from upturn.warehouse.store import Warehouse
-from upturn.warehouse.tables import PT_DIALOGUES, TRANSITION_MATRIX, TURN_SENTIMENT
+from upturn.warehouse.tables import PT_DIALOGUES, RANKING_METRICS, TRANSITION_MATRIX, TURN_SENTIMENT
 
 _COLOURS = {"negative": "red", "neutral": "yellow", "positive": "green"}
 _EXAMPLES = 3
@@ -30,10 +29,9 @@ def funnel(warehouse: Warehouse) -> dict[str, int]:
     return counted.collect()[0].asDict() | {"PT dialogues": warehouse.read(PT_DIALOGUES).count()}
 
 
-def print_summary(warehouse: Warehouse, stages: Sequence[StageRun]) -> None:
+def print_summary(warehouse: Warehouse, lines: Sequence[str]) -> None:
     console = Console(highlight=False, markup=False, emoji=False)
-    for run in stages:
-        console.print(str(run), soft_wrap=True)
+    console.print("\n".join(lines), soft_wrap=True)
     console.print()
     console.print(_funnel_table(funnel(warehouse)), end="\n")
     console.print()
@@ -44,9 +42,23 @@ def print_summary(warehouse: Warehouse, stages: Sequence[StageRun]) -> None:
         console.print()
         console.print(_example_table(dialogue))
 
+    print_ranking_metrics(warehouse)
     where = f"--schema {warehouse.schema}" if warehouse.schema else f"--warehouse {shlex.quote(warehouse.name)}"
     statement = "SELECT dialogue_id, turns.text FROM pt_dialogues LIMIT 5"
     console.print(f'\nTry next:\n  upturn sql "{statement}" {where}', soft_wrap=True)
+
+
+def print_ranking_metrics(warehouse: Warehouse) -> None:
+    rows = sorted(warehouse.read(RANKING_METRICS).collect()) if warehouse.exists(RANKING_METRICS) else []
+    if not rows:
+        return
+    names = ("top1", "top5", "top10", "mrr")
+    table = _table("\nRanking", "generator", "mode", "ranker", "n", "failed", *names)
+    for row in rows:
+        scores = ("-" if row[name] is None else f"{row[name]:.3f}" for name in names)
+        table.add_row(row.model, row.mode, row.ranker, f"{row.n:,}", f"{row.failures:,}", *scores)
+    table.add_row("chance", "", "", "", "", *(f"{rows[0][f'{name}_chance']:.3f}" for name in names))
+    Console(highlight=False, markup=False, emoji=False).print(table)
 
 
 def _table(title: str, *columns: str) -> Table:

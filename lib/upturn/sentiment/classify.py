@@ -34,7 +34,7 @@ class Labeller:
         self._mapper = EmojiMapper.from_settings(settings)
         spec = resolve_model(settings)
         # Imported late, so that a mistake in the settings is reported at once.
-        from upturn.sentiment.devices import choose_device
+        from upturn.devices import choose_device
         from upturn.sentiment.loading import load_classifier
 
         self.classifier = load_classifier(spec, settings, choose_device(settings.device))

@@ -6,16 +6,12 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
-from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.nn.functional import scaled_dot_product_attention
+
+from upturn.devices import any_shape_attention
 
 # These share BERT's layer. RoBERTa and its kin count positions from after the padding id.
 _BERT_LIKE = {"bert", "roberta", "xlm-roberta", "camembert"}
-# cuDNN's attention is left out: it builds a plan for each new shape, which takes longer than the batch.
-_KERNELS = {
-    "cpu": [SDPBackend.FLASH_ATTENTION, SDPBackend.MATH],
-    "cuda": [SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH],
-}
 
 
 class Tokens(NamedTuple):
@@ -47,7 +43,7 @@ def logits(model: Any, tokens: Tokens) -> Tensor:
     config = model.config
     plain_attention = getattr(config, "position_embedding_type", "absolute") == "absolute"
     packs = config.model_type in _BERT_LIKE and plain_attention and not config.is_decoder
-    with sdpa_kernel(_KERNELS[model.device.type], set_priority=True):
+    with any_shape_attention():
         return _packed_logits(model, tokens) if packs else _padded_logits(model, tokens)
 
 

@@ -11,14 +11,13 @@ from upturn.sentiment.mapper import EmojiMapper
 from upturn.sentiment.models import ModelSpec
 from upturn.sentiment.udfs import PROBABILITIES, classifier_udf, emoji_udf
 from upturn.sentiment.vote import vote
+from upturn.warehouse.rows import content_key
 
-_TURN = ["dialogue_id", "turn_index", "speaker"]
 
-
-def read_turns(turns: DataFrame, mapper: EmojiMapper) -> DataFrame:
-    """Each turn's emoji vote, the words left for the classifier, and the key of their score."""
-    read = turns.select(*_TURN, "given_label", emoji_udf(mapper)(F.col("text")).alias("read"))
-    return read.select(*_TURN, "given_label", "read.*", F.sha2("read.words", 256).substr(1, 32).alias("text_key"))
+def read_texts(texts: DataFrame, mapper: EmojiMapper) -> DataFrame:
+    """Swap `text` for its emoji's vote, the words left for the classifier, and the key of their score."""
+    read = texts.withColumn("read", emoji_udf(mapper)(F.col("text")))
+    return read.select(*texts.drop("text").columns, "read.*", content_key(F.col("read.words")).alias("text_key"))
 
 
 def unscored(read: DataFrame, scores: DataFrame) -> DataFrame:
@@ -32,7 +31,7 @@ def score(texts: DataFrame, spec: ModelSpec, settings: Sentiment) -> DataFrame:
     return scored.select(F.lit(spec.key).alias("model_key"), "text_key", "score.*")
 
 
-def label_turns(read: DataFrame, scores: DataFrame, settings: Sentiment) -> DataFrame:
+def label_texts(read: DataFrame, scores: DataFrame, settings: Sentiment) -> DataFrame:
     top = F.greatest(*PROBABILITIES)
     model_label = F.coalesce(*(F.when(F.col(f"p_{label}") == top, label) for label in LABELS))
     voters = read.join(scores, "text_key", "left").withColumn("model_label", model_label)
@@ -42,7 +41,7 @@ def label_turns(read: DataFrame, scores: DataFrame, settings: Sentiment) -> Data
     else:
         result = _vote(settings, confident=F.coalesce(top >= settings.min_confidence, F.lit(False)))
     voted = voters.withColumn("vote", result)
-    return voted.select(*_TURN, "model_label", *PROBABILITIES, "emoji", "emoji_label", "vote.*")
+    return voted.select(*voters.drop("words", "text_key").columns, "vote.*")
 
 
 def _vote(settings: Sentiment, confident: Column) -> Column:

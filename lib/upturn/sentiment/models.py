@@ -8,11 +8,10 @@ from typing import Any
 
 from upturn.config import Sentiment
 from upturn.errors import UpturnError, first_line
-from upturn.hub import commit_of, model_folder
+from upturn.hub import fingerprint, model_folder
 from upturn.labels import Label, label_from_name, label_from_stars
 
 DEFAULT_MODEL = Path(__file__).with_name("default_model")
-_FILES_THAT_MATTER = {".json", ".safetensors", ".bin", ".txt", ".model"}
 
 
 @dataclass(frozen=True)
@@ -36,7 +35,7 @@ def resolve_model(settings: Sentiment) -> ModelSpec:
     named = folder / "labels.json"
     id2label = _read_json(named if named.exists() else folders[0] / "config.json", name).get("id2label")
     classes = _classes(id2label or {}, settings)
-    identity = [[_fingerprint(folder) for folder in folders], classes, settings.max_tokens]
+    identity = [[fingerprint(folder) for folder in folders], classes, settings.max_tokens]
     return ModelSpec(name, folders, classes, hashlib.sha256(json.dumps(identity).encode()).hexdigest()[:16])
 
 
@@ -66,14 +65,3 @@ def _classes(id2label: dict[str, str], settings: Sentiment) -> tuple[Label, ...]
         f"({', '.join(names) or 'it names none'}). Map each, as in --set sentiment.labels.0=negative, "
         "or train a predictor with `upturn train-sentiment`."
     )
-
-
-def _fingerprint(folder: Path) -> str:
-    if commit := commit_of(folder):
-        return commit
-    digest = hashlib.sha256()
-    for path in sorted(folder.iterdir()):
-        if path.suffix in _FILES_THAT_MATTER and path.is_file():
-            with path.open("rb") as file:
-                digest.update(path.name.encode() + hashlib.file_digest(file, "sha256").digest())
-    return digest.hexdigest()

@@ -14,12 +14,12 @@ from peft import LoraConfig, get_peft_model
 from transformers import AutoModelForSequenceClassification, AutoTokenizer, get_linear_schedule_with_warmup
 
 from upturn.config import Settings, TrainSentiment
+from upturn.devices import choose_device
 from upturn.errors import UpturnError
 from upturn.hub import commit_of, loading, model_folder
 from upturn.labels import LABELS
 from upturn.progress import note, progress
 from upturn.sentiment.classifier import Classifier, batch_spans
-from upturn.sentiment.devices import choose_device
 from upturn.sentiment.encoder import Tokens, logits
 from upturn.sentiment.examples import Example, Splits, load_splits
 from upturn.sentiment.scoring import Scores
@@ -59,7 +59,7 @@ def train_sentiment(files: Sequence[Path], test_files: Sequence[Path], output: P
             commit = commit_of(base)
             adapter.peft_config["default"].base_model_name_or_path = recipe.base_model if commit else str(base)
             adapter.peft_config["default"].revision = commit
-            adapter.save_pretrained(str(staged), save_embedding_layers=False)
+            adapter.half().save_pretrained(str(staged), save_embedding_layers=False)
             # An adapter has no config of its own in which to name its classes.
             (staged / "labels.json").write_text(json.dumps({"id2label": dict(enumerate(LABELS))}) + "\n")
         else:

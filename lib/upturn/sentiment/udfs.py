@@ -1,11 +1,10 @@
 """The thin UDFs that join the two voters to Spark."""
 
-import os
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import TYPE_CHECKING, cast
 
 import pandas as pd
-from pyspark import TaskContext
 from pyspark.sql import Column
 from pyspark.sql.functions import pandas_udf
 
@@ -14,14 +13,15 @@ from upturn.labels import LABELS
 from upturn.sentiment.mapper import EmojiMapper
 from upturn.sentiment.model_input import split_turn
 from upturn.sentiment.models import ModelSpec
+from upturn.warehouse.shipping import shipped
+from upturn.warehouse.workers import worker_model
 
 if TYPE_CHECKING:
+    import torch
+
     from upturn.sentiment.classifier import Classifier
 
 PROBABILITIES = [f"p_{label}" for label in LABELS]
-
-# Spark reuses its Python workers, so this outlives a task.
-_loaded: dict[tuple[str, str | None], "Classifier"] = {}
 
 
 def emoji_udf(mapper: EmojiMapper) -> Callable[[Column], Column]:
@@ -51,21 +51,9 @@ def _udf(function: Callable[..., object], schema: str) -> Callable[[Column], Col
 
 
 def _worker_classifier(spec: ModelSpec, settings: Sentiment) -> "Classifier":
-    task = TaskContext.get()
-    assert task is not None
-    gpu = task.resources().get("gpu")
-    address = gpu.addresses[0] if gpu else None
-    if (spec.key, address) not in _loaded:
-        # Each worker keeps to the cores that Spark gave its task.
-        os.environ["RAYON_NUM_THREADS"] = str(task.cpus())
-        import torch
-
-        from upturn.sentiment.devices import choose_device
+    def load(device: "torch.device") -> "Classifier":
         from upturn.sentiment.loading import load_classifier
 
-        torch.set_num_threads(task.cpus())
-        for other in [key for key in _loaded if key[0] != spec.key]:
-            del _loaded[other]
-        device = choose_device(settings.device, address, slot=task.partitionId())
-        _loaded[spec.key, address] = load_classifier(spec, settings, device)
-    return _loaded[spec.key, address]
+        return load_classifier(replace(spec, folders=tuple(map(shipped, spec.folders))), settings, device)
+
+    return worker_model(spec.key, settings.device, load)

@@ -1,5 +1,6 @@
 """Whether a folder or URI is on this machine."""
 
+import re
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
@@ -18,3 +19,14 @@ def local_path(location: str) -> Path | None:
 def warehouse_folder(settings: Settings) -> Path | None:
     """The warehouse's folder, if it is on this machine."""
     return None if settings.catalog_schema else local_path(settings.warehouse or DEFAULT_FOLDER)
+
+
+def qualified(location: str) -> str:
+    """With its scheme spelled out, or a cluster would look for a local folder on its default file system."""
+    path = local_path(location)
+    return f"file:{path.resolve()}" if path else location.rstrip("/")
+
+
+def escape_glob(path: str) -> str:
+    """Spark takes every path as a glob."""
+    return re.sub(r"([*?\[\]{}\\])", r"\\\1", path)

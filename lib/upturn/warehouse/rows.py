@@ -1,15 +1,21 @@
 """Run a plain Python generator over a DataFrame's rows, a partition at a time, through Arrow."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice
 from typing import Any
 
 import pyarrow as pa
-from pyspark.sql import DataFrame
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as F
 from pyspark.sql.pandas.types import to_arrow_schema
 from pyspark.sql.types import StructType
 
 _BATCH_ROWS = 5000
+
+
+def content_key(content: Column) -> Column:
+    """128 bits of hash, under which paid work is stored."""
+    return F.sha2(content, 256).substr(1, 32)
 
 
 def map_rows(
@@ -28,6 +34,19 @@ def map_rows(
             yield pa.RecordBatch.from_arrays(columns, schema=arrow)
 
     return frame.mapInArrow(run, struct)
+
+
+def extend_rows(
+    frame: DataFrame, inputs: Sequence[str], function: Callable[..., Iterable[tuple[Any, ...]]], added: str
+) -> DataFrame:
+    """Repeat each row with each tuple of `added` columns that `function` makes of its `inputs`."""
+    places = [frame.columns.index(name) for name in inputs]
+
+    def extend(rows: Iterator[tuple[Any, ...]]) -> Iterator[tuple[Any, ...]]:
+        return ((*row, *more) for row in rows for more in function(*(row[place] for place in places)))
+
+    kept = ", ".join(f"`{field.name}` {field.dataType.simpleString()}" for field in frame.schema.fields)
+    return map_rows(frame, extend, f"{kept}, {added}")
 
 
 def _values(column: pa.Array) -> list[Any]:

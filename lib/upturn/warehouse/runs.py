@@ -35,7 +35,7 @@ class StageRun:
 
     def __str__(self) -> str:
         seconds = ((self.finished_at or datetime.now(UTC)) - self.started_at).total_seconds()
-        state = "nothing new" if self.status == "unchanged" else f"{seconds:.0f} s"
+        state = {"unchanged": "nothing new", "capped": "stopped at the cap"}.get(self.status, f"{seconds:.0f} s")
         shown = {name: count for name, count in self.counts.items() if count or name == "texts_scored"}
         counts = ", ".join(f"{name.replace('_', ' ')} {count:,}" for name, count in shown.items())
         return f"{self.stage} ({state}){': ' if counts else ''}{counts}"
@@ -100,6 +100,11 @@ class RunLog:
             and all(self.version(TABLES[name]) == number for name, number in last.tables_written.items())
         )
 
+    def save_before_spending(self) -> None:
+        """Leave a row for the stage under way, unless it has one."""
+        if self._saved < len(self.stages):
+            self._save()
+
     def version(self, table: Table) -> int:
         if table.name not in self._versions:
             self._versions[table.name] = self.warehouse.version(table)
@@ -117,8 +122,8 @@ class RunLog:
 
     def _before_commit(self, table: Table) -> None:
         self._versions.pop(table.name, None)
-        if table not in (RUNS, LEASES) and self._saved < len(self.stages):
-            self._save()
+        if table not in (RUNS, LEASES):
+            self.save_before_spending()
 
     def _save(self) -> None:
         rows = self.warehouse.frame(RUNS, [asdict(run) for run in self.stages])

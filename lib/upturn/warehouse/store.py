@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from datetime import datetime
 from functools import cache
 from typing import Any
+from urllib.parse import unquote
 
 from delta import DeltaTable
 from pyspark.sql import DataFrame, SparkSession
@@ -13,7 +14,7 @@ from pyspark.sql.types import ArrayType, StructField, StructType
 
 from upturn.config import Settings
 from upturn.errors import UpturnError
-from upturn.warehouse.locations import DEFAULT_FOLDER, warehouse_folder
+from upturn.warehouse.locations import DEFAULT_FOLDER, qualified, warehouse_folder
 from upturn.warehouse.tables import FORMAT_VERSION, Table
 
 _VERSION_PROPERTY = "upturn.format_version"
@@ -42,8 +43,7 @@ class Warehouse:
         self.schema = settings.catalog_schema
         self.folder = warehouse_folder(settings)
         self.name = self.schema or settings.warehouse or DEFAULT_FOLDER
-        # The scheme is spelled out, or a cluster would look for a local folder on its default file system.
-        self._root = f"file:{self.folder.resolve()}" if self.folder else self.name.rstrip("/")
+        self._root = qualified(self.name)
         self.before_commit: Callable[[Table], None] = lambda table: None
         self._opened: set[str] = set()
 
@@ -51,6 +51,13 @@ class Warehouse:
         if self.schema:
             return f"{_quoted(*self.schema.split('.'))}.{table.name}"
         return f"delta.{_quoted(f'{self._root}/{table.name}')}"
+
+    def side_folder(self, name: str) -> str | None:
+        """A place for files beside the tables; None in a catalog that manages its own storage."""
+        if not self.schema:
+            return f"{self._root}/{name}"
+        location = self.spark.catalog.getDatabase(_quoted(*self.schema.split("."))).locationUri
+        return f"{unquote(location)}/{name}" if location else None
 
     def exists(self, table: Table) -> bool:
         if table.name in self._opened:
@@ -69,6 +76,9 @@ class Warehouse:
     def read(self, table: Table) -> DataFrame:
         """The table; with no rows, if it has not been written yet."""
         return self.spark.table(self.identifier(table)) if self.exists(table) else self.frame(table, [])
+
+    def read_version(self, table: Table, version: int) -> DataFrame:
+        return self.spark.sql(f"SELECT * FROM {self.identifier(table)} VERSION AS OF {version:d}")
 
     def frame(self, table: Table, rows: Sequence[Mapping[str, Any]]) -> DataFrame:
         """A few rows from the driver, in a table's shape. As JSON, they need no Python worker."""

@@ -154,12 +154,166 @@ PT_DIALOGUES = _table(
         "All its turns, in order. `brought_rise` marks the reply just before a rise",
     ),
 )
+LLM_CALLS = _table(
+    "llm_calls",
+    "One row for each answered request, and one for each failure: the LLM work that has been paid for",
+    ("request_key", "string", "A hash of the whole request"),
+    ("model", "string", "The model that was asked"),
+    ("status", "string", "`answered`, or `failed`: the next run tries a failed request again"),
+    ("response", "string", "The reply's text"),
+    ("error", "string", "Why it failed"),
+    ("input_tokens", "bigint", "As the server counted them"),
+    ("output_tokens", "bigint", "As the server counted them"),
+    ("cost_usd", "double", "At `llm.prices`. The most that it could have cost, where the server gave no counts"),
+    ("purpose", "string", "The stage that asked"),
+    ("subject", "string", "A dialogue that the request quotes"),
+    ("run_id", "string", "The run that got the reply"),
+    ("call_id", "string", "Unique to this row"),
+)
+LLM_BATCHES = _table(
+    "llm_batches",
+    "One row for each step in the life of a Batch API job",
+    ("submission", "string", "upturn's name for the job, also sent as its metadata"),
+    ("state", "string", "`submitting`, `submitted` or `closed`"),
+    ("batch_id", "string", "The server's name for the job"),
+    ("purpose", "string", "The stage that asked"),
+    ("model", "string", "The model that was asked"),
+    ("base_url", "string", "The endpoint"),
+    ("tokens", "bigint", "The estimate of its input tokens"),
+    ("price", "array<double>", "Dollars for a million input and output tokens, after the discount"),
+    ("requests", "array<struct<request_key:string,subject:string>>", "Its requests, in the `submitting` row"),
+)
+MODEL_OUTPUTS = _table(
+    "model_outputs",
+    "One row for each input to COMET or ACCENT: the local inference that has been paid for",
+    ("model_key", "string", "A hash of the models and their settings"),
+    ("text_key", "string", "A hash of the input"),
+    ("output", "string", "The result"),
+    ("subject", "string", "A dialogue that the input quotes"),
+)
+SELECTED_DIALOGUES = _table(
+    "selected_dialogues",
+    "One row for each dialogue of the sample for expansion. New data never displaces one",
+    _SOURCE,
+    _DIALOGUE,
+    ("sample", "string", "The seed and the limits on turns that define the sample"),
+    ("place", "int", "From 1, in the order of selection within its source"),
+)
+_EXPANSION = (
+    _DIALOGUE,
+    ("turn_index", "int", "The turn that the expansion replies to"),
+    ("relation", "string", "The ATOMIC relation that it was asked to express"),
+    ("model", "string", "The model that wrote it"),
+    ("mode", "string", "`zero_shot` or `one_shot`"),
+)
+_EXPANSION_KEY = ("expansion_key", "string", "A hash of the expansion's place, model, mode and text")
+_RANKER = ("ranker", "string", "The model that ranked, or `accent`")
+EXPANSIONS = _table(
+    "expansions",
+    "One row for each turn, relation, model and mode: a model-written next turn",
+    _SOURCE,
+    *_EXPANSION,
+    ("response", "string", "The next turn that the model wrote"),
+    ("context", "array<struct<speaker:string,text:string>>", "The masked turns that the model was shown"),
+    ("original_response", "string", "The dialogue's real next turn, masked; null after the last turn"),
+    ("label", "string", "The response's sentiment, by the vote"),
+    ("p_positive", "float", "The classifier's probability that the response is positive"),
+    ("request_key", "string", "The call that wrote it"),
+    _EXPANSION_KEY,
+)
+RANKINGS = _table(
+    "rankings",
+    "One row for each expansion and ranker",
+    *_EXPANSION,
+    _RANKER,
+    ("ranking", "array<string>", "All 12 relations, the best fit first"),
+    ("true_rank", "int", "From 1: where the ranker put the expansion's own relation"),
+    ("repaired", "boolean", "Whether the ranker left relations out, which were then appended in a random order"),
+    _EXPANSION_KEY,
+)
+RANKING_FAILURES = _table(
+    "ranking_failures",
+    "One row for each expansion that a ranker was asked about and gave no ranking for",
+    *_EXPANSION,
+    _RANKER,
+    ("error", "string", "Why"),
+    _EXPANSION_KEY,
+)
+RANKING_METRICS = _table(
+    "ranking_metrics",
+    "One row for each generator, mode and ranker: the paper's Table 2",
+    *_EXPANSION[3:],
+    _RANKER,
+    ("n", "bigint", "Expansions ranked"),
+    ("failures", "bigint", "Expansions for which the ranker failed; not part of n"),
+    ("repaired", "bigint", "Rankings that were repaired; part of n"),
+    *(
+        (name + suffix, "double", comment.format(what))
+        for name, what in (
+            *((f"top{k}", f"share with a true rank of {k} or better") for k in (1, 5, 10)),
+            ("mrr", "mean reciprocal rank"),
+        )
+        for suffix, comment in (
+            ("", "The {}"),
+            ("_low", "The lower end of its 95% interval"),
+            ("_high", "The upper end"),
+            ("_chance", "What a random ranker scores"),
+        )
+    ),
+)
+RANKING_CONFUSION = _table(
+    "ranking_confusion",
+    "One row for each cell of a confusion matrix that is not empty: the paper's Figure 2",
+    *_EXPANSION[3:],
+    _RANKER,
+    _EXPANSION[2],
+    ("ranked_first", "string", "The relation that the ranker put first"),
+    ("count", "bigint", "Expansions in this cell"),
+    ("share", "double", "The cell's share of its relation's expansions"),
+)
+EXPANSION_LENGTHS = _table(
+    "expansion_lengths",
+    "One row for each generator, mode and relation: length against the real next turn",
+    *_EXPANSION[3:],
+    ("relation", "string", "The relation; null for all of them together"),
+    ("n", "bigint", "Expansions that have a real next turn"),
+    ("words", "double", "Their mean length"),
+    ("original_words", "double", "The real next turns' mean length"),
+    ("ratio", "double", "words over original_words"),
+)
+_EVALUATION = ("evaluation", "string", "The name of the folder that `upturn evaluate` wrote")
+_SYSTEM = ("system", "string", "`human`, or the name given to --system")
+CHATBOT_REPLIES = _table(
+    "chatbot_replies",
+    "One row for each evaluated reply",
+    _EVALUATION,
+    _SYSTEM,
+    _DIALOGUE,
+    ("query", "string", "The turn that was answered"),
+    ("reply", "string", "The system's reply"),
+    ("context", "double", "From 0 to 1: how well the reply follows the query"),
+    ("fluency", "double", "From 0 to 1; null for a reply of one token"),
+    ("bleu", "double", "From 0 to 1, against the human reply"),
+    ("label", "string", "The classifier's label for the reply"),
+)
+CHATBOT_SCORES = _table(
+    "chatbot_scores",
+    "One row for each evaluation, system and metric: the paper's Table 5",
+    _EVALUATION,
+    _SYSTEM,
+    ("metric", "string", "`context`, `fluency`, `bleu`, `distinct_1`, `distinct_2`, `positive` or `negative`"),
+    ("n", "bigint", "Replies measured"),
+    ("mean", "double", "The mean; for distinct-n, the value over all replies"),
+    ("median", "double", "The median, for the paper's three metrics"),
+    ("low", "double", "The lower end of the mean's 95% bootstrap interval"),
+    ("high", "double", "The upper end"),
+)
 RUNS = _table(
     "runs",
     "One row for each run of a stage",
     ("run_id", "string", "Shared by the stages of one command"),
     ("stage", "string", "The stage's name"),
-    ("status", "string", "`succeeded`, `unchanged`, `failed`, `running` or `interrupted`"),
+    ("status", "string", "`succeeded`, `unchanged`, `capped`, `failed`, `running` or `interrupted`"),
     ("started_at", "timestamp", "When it began"),
     ("finished_at", "timestamp", "When it ended"),
     ("settings", "string", "The stage's settings as JSON, without secrets"),

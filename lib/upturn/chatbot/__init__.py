@@ -1,0 +1,1 @@
+"""Fine-tuning, replying and evaluation. Nothing here needs Spark or Java."""

@@ -1,0 +1,102 @@
+"""A chatbot: sample several replies, and pick the one that best predicts what it answers (MMI)."""
+
+from collections.abc import Sequence
+from itertools import accumulate
+from pathlib import Path
+
+import torch
+
+from upturn.chatbot.likelihood import log_likelihoods
+from upturn.chatbot.models import GRAPH_SAFE, encode_turns, fast_dtype, load_model, load_tokenizer, max_positions
+from upturn.chatbot.sampling import FixedShapeSampler, sample_with_generate
+from upturn.config import Replies
+from upturn.devices import choose_device
+from upturn.errors import UpturnError
+
+_ROUNDS = 5
+
+
+class Chatbot:
+    """`Chatbot("model", "reverse-model").reply(["I failed my exam."])`. Either may be a folder or a hub id."""
+
+    def __init__(
+        self,
+        model: str | Path,
+        reverse_model: str | Path | None = None,
+        settings: Replies | None = None,
+        device: str = "auto",
+    ) -> None:
+        self.settings = settings = settings or Replies()
+        where = choose_device(device)
+        self.tokenizer, self.model = load_tokenizer(str(model)), load_model(str(model), where, fast_dtype(where))
+        if getattr(self.model.config, "upturn_reverse", False):
+            raise UpturnError(f"{model} is a reverse model. It reranks replies, and cannot write them.")
+        self.reverse_model = None
+        if reverse_model:
+            self._reverse_tokenizer = load_tokenizer(str(reverse_model))
+            self.reverse_model = load_model(str(reverse_model), where, fast_dtype(where))
+            if not getattr(self.reverse_model.config, "upturn_reverse", True):
+                raise UpturnError(f"{reverse_model} was not trained with --reverse, so it cannot rerank replies.")
+
+        room = max_positions(self.model) - (0 if self.model.config.is_encoder_decoder else settings.max_tokens)
+        if room < 2:
+            raise UpturnError(f"replies.max_tokens leaves {model} no room for a history.")
+        self._history_tokens = min(settings.history_tokens, room)
+        self._sampler = None
+        if self.model.config.model_type in GRAPH_SAFE:
+            self._sampler = FixedShapeSampler(self.model, self.tokenizer.eos_token_id, settings, self._history_tokens)
+        if settings.seed is not None:
+            torch.manual_seed(settings.seed)
+
+    def reply(self, history: Sequence[str] | str) -> str:
+        """The next turn after `history`, which is oldest first."""
+        turns = [history] if isinstance(history, str) else list(history)
+        candidates = self.candidates(turns)
+        if self.reverse_model is None:
+            return candidates[0]
+        scores = self.mmi_scores(turns[-1], candidates)
+        return candidates[scores.index(max(scores))]
+
+    @torch.no_grad()
+    def candidates(self, history: Sequence[str]) -> list[str]:
+        """Distinct replies that are not empty. Those that end by themselves and repeat no turn are preferred."""
+        prompt, eos = self.prompt(history), self.tokenizer.eos_token_id
+        said = {_gist(turn) for turn in history}
+        merits: dict[str, tuple[bool, bool]] = {}
+        for _ in range(_ROUNDS):
+            samples = (
+                self._sampler.sample(prompt)
+                if self._sampler
+                else sample_with_generate(self.model, prompt, eos, self.settings)
+            )
+            for tokens in samples:
+                if text := " ".join(self.tokenizer.decode(tokens, skip_special_tokens=True).split()):
+                    merits[text] = (_gist(text) not in said | {""}, tokens[-1] == eos)
+            if any(is_new for is_new, _ in merits.values()):
+                break
+        if not merits:
+            raise UpturnError("The model wrote only blank replies. It may not have been trained on dialogue.")
+        return [text for text, merit in merits.items() if merit == max(merits.values())]
+
+    def mmi_scores(self, last_turn: str, candidates: Sequence[str]) -> list[float]:
+        """The reverse model's log probability of the last turn, given each candidate; in one batch."""
+        limit = min(max_positions(self.reverse_model) // 2, self.settings.history_tokens)
+        target, *replies = encode_turns(self._reverse_tokenizer, [last_turn, *candidates], limit)
+        return log_likelihoods(self.reverse_model, [reply + target for reply in replies], list(map(len, replies)))
+
+    def prompt(self, history: Sequence[str]) -> list[int]:
+        """The newest whole turns that fit. Only a last turn that is too long by itself is cut."""
+        if not history:
+            raise UpturnError("A reply needs at least one turn to answer.")
+        if self.model.config.is_encoder_decoder:
+            # Blender's convention: turns are joined by two spaces, with one EOS at the end.
+            turns = encode_turns(self.tokenizer, [f" {turn} " for turn in history], self._history_tokens)
+            turns = [turn[:-1] for turn in turns[:-1]] + turns[-1:]
+        else:
+            turns = encode_turns(self.tokenizer, history, self._history_tokens)
+        fitting = sum(size <= self._history_tokens for size in accumulate(map(len, reversed(turns))))
+        return [token for turn in turns[-fitting:] for token in turn]
+
+
+def _gist(text: str) -> str:
+    return "".join(filter(str.isalnum, text.casefold()))

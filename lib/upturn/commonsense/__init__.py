@@ -1,0 +1,1 @@
+"""Alternative replies along 12 commonsense relations, and their ranking."""

@@ -1,0 +1,63 @@
+"""What an LLM is asked to return, and how its replies are read."""
+
+import re
+from collections.abc import Sequence
+
+from upturn.commonsense.prompting import RELATIONS
+from upturn.config import Commonsense
+from upturn.ingest.cleaning import clean_text
+from upturn.llm.endpoint import Task
+from upturn.llm.outcomes import json_in
+
+_RANKGPT_STYLE = re.compile(r"\s*\[?\d{1,3}\]?(\s*[>,]\s*\[?\d{1,3}\]?)+\.?\s*")
+# A model that echoes a relation's name, or a speaker's, would hand the ranker the answer or the corpus a label.
+_ECHO = re.compile(rf"^(?:User \d+:\s*)|[\[(]?\b(?:cs: ?)?(?:{'|'.join(RELATIONS)})\b[\])]?:?", re.IGNORECASE)
+
+
+def _object(properties: dict[str, object]) -> dict[str, object]:
+    return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
+
+
+def expand_task(settings: Commonsense) -> Task:
+    schema = _object({name: {"type": "string"} for name in RELATIONS})
+    return Task("expand", schema, settings.expand_max_tokens, min(330, settings.expand_max_tokens), read_expansions)
+
+
+def rank_task(settings: Commonsense) -> Task:
+    numbers = {"type": "integer", "enum": list(range(1, len(RELATIONS) + 1))}
+    schema = _object({"ranking": {"type": "array", "items": numbers, "maxItems": len(RELATIONS)}})
+    return Task("rank", schema, settings.rank_max_tokens, min(30, settings.rank_max_tokens), read_numbers)
+
+
+def read_expansions(reply: str) -> dict[str, str]:
+    found = json_in(reply)
+    by_name = {str(name).lower(): text for name, text in found.items()} if isinstance(found, dict) else {}
+    texts = {name: by_name.get(name.lower()) for name in RELATIONS}
+    cleaned = {name: clean_text(_ECHO.sub("", text)) if isinstance(text, str) else "" for name, text in texts.items()}
+    if missing := [name for name, text in cleaned.items() if not text]:
+        raise ValueError(f"no text for {', '.join(missing)}")
+    return cleaned
+
+
+def read_numbers(reply: str) -> list[int]:
+    """The numbers as ranked. Digits in prose do not count: a refusal can hold digits too."""
+    if _RANKGPT_STYLE.fullmatch(reply):
+        items = re.findall(r"\d+", reply)
+    else:
+        found = json_in(reply)
+        is_bare_list = reply.strip("` \n").removeprefix("json").lstrip().startswith("[") and reply.strip(
+            "` \n"
+        ).endswith("]")
+        items = found.get("ranking") if isinstance(found, dict) else found if is_bare_list else None  # type: ignore[assignment]
+    digits = (str(item).strip("[] ") for item in items) if isinstance(items, list) else ()
+    numbers = [int(text) for text in digits if re.fullmatch("[0-9]{1,3}", text)]
+    if not any(1 <= number <= len(RELATIONS) for number in numbers):
+        raise ValueError("no ranking")
+    return numbers
+
+
+def read_ranking(reply: str, shown: Sequence[str]) -> tuple[list[str], bool]:
+    """All relations, best first, and whether that took repair."""
+    numbers = read_numbers(reply)
+    named = [shown[number - 1] for number in numbers if 1 <= number <= len(shown)]
+    return list(dict.fromkeys([*named, *shown])), sorted(numbers) != list(range(1, len(shown) + 1))

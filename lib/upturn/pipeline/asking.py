@@ -1,0 +1,159 @@
+"""Getting requests answered: only those that `llm_calls` lacks, live or in batches."""
+
+import math
+from collections import Counter
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+
+from upturn.config import Llm
+from upturn.errors import UpturnError
+from upturn.llm.budget import Budget
+from upturn.llm.coordinator import Address, Coordinator
+from upturn.llm.endpoint import Endpoint, Task, input_tokens
+from upturn.llm.journal import Journal
+from upturn.llm.pacing import Pacer
+from upturn.pipeline.batching import Batches, in_open_batches
+from upturn.pipeline.steps import KeyRanges
+from upturn.progress import note, progress
+from upturn.warehouse.rows import map_rows
+from upturn.warehouse.runs import RunLog, StageRun
+from upturn.warehouse.spark import task_slots
+from upturn.warehouse.store import Warehouse
+from upturn.warehouse.tables import LLM_CALLS
+
+# Bounds the keys that the driver holds, and the journal that one commit folds.
+_REQUESTS_IN_A_STEP = 100_000
+_HOSTED_CONCURRENCY, _LOCAL_CONCURRENCY = 256, 8
+_ASSUMED_SECONDS_FOR_A_CALL = 5
+
+
+def answers(warehouse: Warehouse) -> DataFrame:
+    """One reply for each answered request."""
+    answered = warehouse.read(LLM_CALLS).where(F.col("status") == "answered")
+    return answered.groupBy("request_key").agg(F.min_by("response", "call_id").alias("reply"))
+
+
+@dataclass(frozen=True)
+class Estimate:
+    purpose: str
+    requests: int
+    input_tokens: float
+    task: Task
+
+    def describe(self, endpoint: Endpoint, concurrency: int) -> str:
+        typical, most = (self.requests * each for each in (self.task.typical_tokens, self.task.max_tokens))
+        settings, price = endpoint.settings, endpoint.price
+        cost = f"cost unknown until llm.prices.{endpoint.model} is set"
+        if price:
+            cost = (
+                f"cost about ${price.of(self.input_tokens, typical):.4f} (${price.of(self.input_tokens, most):.4f} "
+                f"if every reply fills its limit; the cap is ${settings.max_cost_usd:g})"
+            )
+        minutes = max(
+            self.requests / (settings.requests_per_minute or math.inf),
+            (self.input_tokens + most) / (settings.tokens_per_minute or math.inf),
+            self.requests * _ASSUMED_SECONDS_FOR_A_CALL / concurrency / 60,
+        )
+        time = "up to 24 hours" if settings.mode == "batch" else f"about {minutes:,.1f} minutes"
+        return (
+            f"{self.purpose}: {self.requests:,} requests to {endpoint.model}, about {self.input_tokens:,.0f} input and "
+            f"{typical:,} output tokens, {cost}, time {time}"
+        )
+
+
+class Asker:
+    """One command's calls. Its stages share the quota and the cap."""
+
+    def __init__(self, log: RunLog, endpoint: Endpoint) -> None:
+        settings: Llm = endpoint.settings
+        self.endpoint = endpoint
+        self.budget = Budget(settings.max_cost_usd)
+        self._log, self._warehouse = log, log.warehouse
+        self._pacer = Pacer(settings.requests_per_minute, settings.tokens_per_minute)
+        self._journal = Journal(log.warehouse, settings.journal)
+        # A server on this machine has a few slots, and a long queue for them would time out.
+        self.concurrency = settings.concurrency or (_LOCAL_CONCURRENCY if endpoint.is_loopback else _HOSTED_CONCURRENCY)
+
+    def estimate(self, requests: DataFrame, task: Task) -> Estimate:
+        count, size = self._missing(requests).agg(F.count("*"), F.sum(F.octet_length("body"))).collect()[0]
+        return Estimate(task.purpose, count, input_tokens(size or 0), task)
+
+    def ask(self, requests: DataFrame, task: Task, run: StageRun) -> None:
+        """Store a reply or a failure for each (request_key, body, subject), as far as the cap allows."""
+        self._journal.check_writable()
+        self._journal.fold()
+        self._warehouse.ensure(LLM_CALLS)
+        spent, counts = self.budget.spent, Counter[str]()
+        batches = Batches(self._log, self.endpoint, task, self._journal, counts)
+        try:
+            batches.collect()
+            if self.endpoint.settings.mode == "batch":
+                capped = batches.submit(self._missing(requests), self.budget)
+                batches.wait()
+            else:
+                capped = self._ask_live(self._missing(requests), task, counts)
+        finally:
+            run.counts |= counts
+        batches.report_pending(run)
+        if cost := self.budget.spent - spent:
+            note(f"{task.purpose}: ${cost:.4f} {'reserved' if self.endpoint.settings.mode == 'batch' else 'spent'}")
+        if capped:
+            run.status = "capped"
+            note(
+                f"{task.purpose}: stopped at llm.max_cost_usd (${self.budget.cap:g}). Run again, or raise it, to go on."
+            )
+
+    def _missing(self, requests: DataFrame) -> DataFrame:
+        distinct = requests.groupBy("request_key", "body").agg(F.min("subject").alias("subject"))
+        paid_for = answers(self._warehouse).select("request_key").union(in_open_batches(self._warehouse))
+        return distinct.join(paid_for, "request_key", "left_anti").select("request_key", "body", "subject")
+
+    def _ask_live(self, missing: DataFrame, task: Task, counts: Counter[str]) -> bool:
+        ranges = KeyRanges(missing, "request_key")
+        if not ranges.total:
+            return False
+        spark, journal = self._warehouse.spark, self._journal
+        tasks = min(task_slots(spark), self.concurrency)
+        shared = {"model": self.endpoint.model, "purpose": task.purpose, "run_id": self._log.run_id}
+        self._log.save_before_spending()
+
+        with progress(f"Asking {self.endpoint.model} to {task.purpose}", ranges.total) as advance:
+
+            def save(row: dict[str, object]) -> None:
+                journal.add(row | shared)
+                coordinator.fatal = coordinator.fatal or journal.broken
+
+            coordinator = Coordinator(self.endpoint, task, self._pacer, self.budget, save, lambda: advance(1))
+            while not (coordinator.fatal or coordinator.capped) and (step := ranges.take(_REQUESTS_IN_A_STEP)):
+                driver = spark.conf.get("spark.driver.host")
+                assert driver is not None
+                try:
+                    with (
+                        journal.flushing(),
+                        coordinator.serving(spark.conf.get("spark.driver.bindAddress", driver) or driver) as address,
+                    ):
+                        send = partial(
+                            _send,
+                            address=address._replace(host=driver),
+                            endpoint=self.endpoint,
+                            task=task,
+                            concurrency=self.concurrency // tasks,
+                        )
+                        map_rows(step.repartition(tasks), send, "nothing int").collect()
+                finally:
+                    journal.fold()
+        counts.update(coordinator.counts)
+        if coordinator.fatal:
+            raise UpturnError(coordinator.fatal)
+        return coordinator.capped
+
+
+def _send(rows: Any, address: Address, endpoint: Endpoint, task: Task, concurrency: int) -> list[tuple[Any, ...]]:
+    # Only the executors need the SDK, which takes a second to import.
+    from upturn.llm.caller import send_all
+
+    return send_all(rows, address, endpoint, task, concurrency)
