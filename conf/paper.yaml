@@ -13,3 +13,21 @@ sentiment:
   vote: strict
 transitions:
   rule: rise
+commonsense:
+  select: sample
+  dialogues_per_source: 40
+  min_turns: 5
+  max_turns: 10
+  context_turns: 3
+export:
+  # Add EmpatheticDialogues under the name that you ingested it by: --set export.sources=NAME
+  emoji: drop
+chatbot:
+  batch_dialogues: 32
+  learning_rate: 1.5e-4
+  warmup_steps: 2000
+  max_grad_norm: 1.0
+replies:
+  top_k: 10
+evaluate:
+  dialogues: 100

@@ -212,6 +212,7 @@ class Evaluate(Section):
 class Settings(Section):
     warehouse: str | None = Field(None, min_length=1)
     catalog_schema: str | None = Field(None, alias="schema", pattern=r"^[\w-]+(\.[\w-]+)?$")
+    report: str | None = Field(None, min_length=1)
     spark: dict[str, str | bool] = Field(default_factory=dict)
     ingest: Ingest = Ingest()
     sentiment: Sentiment = Sentiment()
@@ -233,9 +234,12 @@ def load_settings(files: Sequence[Path] = (), pairs: Sequence[str] = ()) -> Sett
     for pair in pairs:
         _merge(tree, _read_pair(pair))
     try:
-        return Settings.model_validate(tree)
+        settings = Settings.model_validate(tree)
     except ValidationError as error:
         raise UpturnError(_explain(error)) from None
+    if settings.warehouse and settings.catalog_schema:
+        raise UpturnError("Give a warehouse or a schema, not both.")
+    return settings
 
 
 def _read_file(file: Path) -> dict[str, Any]:

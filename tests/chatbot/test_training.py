@@ -50,7 +50,7 @@ def test_two_ranks_match_one_and_the_output_is_a_plain_model(tmp_path):
 
     assert_same_weights(tmp_path / "one", tmp_path / "two", 2e-4)
     assert state.best[1] < 0.7 * state.perplexities[0][1]
-    assert f"{state.best[1]:.1f}" in (tmp_path / "two" / "README.md").read_text()
+    assert f"| 10 | {int(state.best[1])}." in (tmp_path / "two" / "README.md").read_text()
     assert list((tmp_path / "two" / "training" / "logs").glob("events.*"))
     transformers.AutoModelForCausalLM.from_pretrained(tmp_path / "two")
     tokenizer = transformers.AutoTokenizer.from_pretrained(tmp_path / "two")

@@ -10,7 +10,7 @@ from upturn.cli import main
 
 
 def read_table(warehouse, table):
-    return DeltaTable(str(warehouse / table)).to_pyarrow_table().to_pylist(maps_as_pydicts="strict")
+    return DeltaTable(str(warehouse / table)).to_pyarrow_table(engine="datafusion").to_pylist(maps_as_pydicts="strict")
 
 
 def contents(warehouse, tables):

@@ -31,12 +31,11 @@ def test_a_lease_refuses_a_second_run_and_outwaits_a_dead_one(spark, tmp_path, m
 
 def test_small_appends_do_not_pile_up_files(spark, tmp_path):
     warehouse = Warehouse(spark, Settings(warehouse=str(tmp_path)))
-    for night in range(5):
-        warehouse.append(REJECTS, warehouse.frame(REJECTS, [{"raw": f"{night}.{n}"} for n in range(8)]).repartition(8))
+    for night in range(12):
+        warehouse.append(REJECTS, warehouse.frame(REJECTS, [{"raw": f"night {night}"}]))
     table = DeltaTable(str(tmp_path / "rejects"))
-    assert table.to_pyarrow_table().num_rows == 40
-    assert len(table.file_uris()) < 16
-    assert table.history(1)[0]["operation"] != "OPTIMIZE" or warehouse.version(REJECTS) < table.version()
+    assert (table.to_pyarrow_table(engine="datafusion").num_rows, len(table.file_uris())) == (12, 1)
+    assert warehouse.version(REJECTS) == table.version() - 1
 
 
 def test_tables_that_are_foreign_or_newer_are_refused(spark, tmp_path):

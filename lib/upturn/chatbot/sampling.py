@@ -1,5 +1,6 @@
 """Top-k sampling of several candidates for one prompt."""
 
+from inspect import signature
 from typing import Any
 
 import torch
@@ -68,6 +69,7 @@ class FixedShapeSampler:
         self._model, self._eos, self._settings = model, eos, settings
         device, length = model.device, max_prompt + settings.max_tokens
         self._cache = _FixedCache(settings.candidates, length)
+        self._cache_argument = "cache" if "cache" in signature(model.forward).parameters else "past_key_values"
         self._all_places = torch.arange(length, device=device)
         # The candidates so far, newest token last, with -1 where there is none yet.
         self._tokens = torch.zeros(settings.candidates, settings.max_tokens, dtype=torch.long, device=device)
@@ -98,9 +100,9 @@ class FixedShapeSampler:
             tokens,
             attention_mask=visible,
             position_ids=places[None],
-            past_key_values=self._cache,
             use_cache=True,
             logits_to_keep=1,
+            **{self._cache_argument: self._cache},
         )
         logits: Tensor = output.logits[:, -1].float()
         return logits

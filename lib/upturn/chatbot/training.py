@@ -29,8 +29,9 @@ _FIXED_SETTINGS = {
 }
 
 
-def train_chatbot(export: Path, output: Path, settings: Chatbot, *, reverse: bool = False) -> State | None:
+def train_chatbot(export: str | Path, output: str | Path, settings: Chatbot, *, reverse: bool = False) -> State | None:
     """Train, or resume. Returns the final state on the first rank, and None on the others."""
+    export, output = Path(export), Path(output)
     split_file(export, "train")
     if output.exists() and not (output / WORK_FOLDER).is_dir() and (output.is_file() or any(output.iterdir())):
         raise UpturnError(f"{output} holds files that are not from training. Give --output a new or empty folder.")

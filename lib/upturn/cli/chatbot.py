@@ -3,14 +3,11 @@
 import sys
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Argument, Option, Typer
 
-from upturn.cli.options import Conf, Schema, Set, WarehouseAt, settings_from
-
-if TYPE_CHECKING:
-    from upturn.config import Settings
+from upturn.cli.options import Conf, Schema, Set, WarehouseAt, corpus_with, settings_from
 
 app = Typer()
 
@@ -24,12 +21,7 @@ def export(
     set: Set = None,
 ) -> None:
     """Write train, validation and test files, and a dataset card."""
-    settings = settings_from(conf, set, warehouse, schema)
-    from upturn.pipeline.export import export
-    from upturn.pipeline.opening import writing
-
-    with writing(settings) as log:
-        print(export(log, destination, settings.export))
+    print(corpus_with(settings_from(conf, set, warehouse, schema)).export(destination))
 
 
 @app.command()
@@ -37,18 +29,31 @@ def train_chatbot(
     export_dir: Annotated[Path, Argument(help="A folder that `upturn export` wrote.")],
     output: Annotated[Path, Option(metavar="DIR", help="A folder for the model. Training resumes if it has begun.")],
     reverse: Annotated[bool, Option("--reverse", help="Train the reverse model, which reranks replies.")] = False,
+    processes: Annotated[
+        str | None, Option(metavar="N|gpu", help="Start torchrun with this many processes, or one for each GPU.")
+    ] = None,
+    publish: Annotated[Path | None, Option(metavar="DIR", help="Copy the finished model here.")] = None,
     conf: Conf = None,
     set: Set = None,
 ) -> None:
-    """Fine-tune a chatbot. For several GPUs or nodes, use torchrun jobs/train_chatbot.py."""
+    """Fine-tune a chatbot. For several nodes, use torchrun jobs/train_chatbot.py."""
     settings = settings_from(conf, set)
-    from upturn.chatbot.training import train_chatbot
+    from upturn.chatbot import launch
 
-    if state := train_chatbot(export_dir, output, settings.chatbot, reverse=reverse):
+    if processes:
+        options = [*(f"--conf={file}" for file in conf or []), *(f"--set={pair}" for pair in set or [])]
+        launch.torchrun(processes, [str(export_dir), f"--output={output}", *["--reverse"] * reverse, *options])
+    else:
+        from upturn.chatbot.training import train_chatbot
+
+        if (state := train_chatbot(export_dir, output, settings.chatbot, reverse=reverse)) is None:
+            return
         print(f"Trained for {state.step:,} steps. The model is in {output}")
         if state.best:
             (_, before), (step, after) = state.perplexities[0], state.best
             print(f"Validation perplexity: {before:.2f} before, {after:.2f} at step {step:,}")
+    if publish:
+        launch.publish(output, publish)
 
 
 @app.command()
@@ -97,7 +102,7 @@ def evaluate(
     evaluation.save(output)
     print(evaluation.table())
     if warehouse or schema:
-        _load(output, settings)
+        print(corpus_with(settings).load_evaluation(output))
 
 
 @app.command()
@@ -109,12 +114,4 @@ def load_evaluation(
     set: Set = None,
 ) -> None:
     """Load an evaluation's results into the warehouse, for SQL and the report."""
-    _load(folder, settings_from(conf, set, warehouse, schema))
-
-
-def _load(folder: Path, settings: "Settings") -> None:
-    from upturn.pipeline.evaluations import load_evaluation
-    from upturn.pipeline.opening import writing
-
-    with writing(settings, create=True) as log:
-        print(load_evaluation(log, folder))
+    print(corpus_with(settings_from(conf, set, warehouse, schema)).load_evaluation(folder))

@@ -5,8 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option, Typer
 
-from upturn.cli.options import Conf, DryRun, Schema, Set, WarehouseAt, settings_from
-from upturn.errors import UpturnError
+from upturn.cli.options import Conf, DryRun, Schema, Set, WarehouseAt, corpus_with, settings_from
 
 app = Typer()
 
@@ -45,15 +44,11 @@ def run(
     conf: Conf = None,
     set: Set = None,
 ) -> None:
-    """Ingest, label and find transitions; expand and rank if llm.model is set; print a summary."""
+    """Ingest, label and find transitions; expand and rank if llm.model is set; report."""
     settings = settings_from(conf, set, warehouse, schema, {"ingest.format": format, "ingest.source": source})
     if not (inputs or settings.warehouse or settings.catalog_schema):
         settings = settings.model_copy(update={"warehouse": _SAMPLE_WAREHOUSE})
-    from upturn.pipeline.main_job import run_main_job
-    from upturn.report.summary import print_summary
-
-    log, estimates = run_main_job(settings, inputs or [], restore=restore, dry_run=dry_run)
-    print_summary(log.warehouse, [*map(str, log.stages), *estimates])
+    corpus_with(settings).run(*inputs or [], restore=restore, dry_run=dry_run)
 
 
 @app.command()
@@ -69,35 +64,31 @@ def ingest(
 ) -> None:
     """Add dialogues to `turns`, and bad rows to `rejects`."""
     settings = settings_from(conf, set, warehouse, schema, {"ingest.format": format, "ingest.source": source})
-    from upturn.pipeline.ingest import ingest
-    from upturn.pipeline.opening import writing
-
-    with writing(settings, inputs) as log:
-        print(ingest(log, inputs, settings.ingest, restore=restore))
+    print(corpus_with(settings).ingest(*inputs, restore=restore))
 
 
 @app.command()
 def label(warehouse: WarehouseAt = None, schema: Schema = None, conf: Conf = None, set: Set = None) -> None:
     """Label each turn's sentiment. Only new texts reach the model."""
-    settings = settings_from(conf, set, warehouse, schema)
-    from upturn.pipeline.label import Voters, check_model_loads, label
-    from upturn.pipeline.opening import writing
-
-    voters = Voters.resolve(settings.sentiment)
-    with writing(settings) as log:
-        check_model_loads(log, voters)
-        print(label(log, voters))
+    print(corpus_with(settings_from(conf, set, warehouse, schema)).label())
 
 
 @app.command()
 def transitions(warehouse: WarehouseAt = None, schema: Schema = None, conf: Conf = None, set: Set = None) -> None:
     """Find transitions, and select the dialogues in which a mood rises."""
-    settings = settings_from(conf, set, warehouse, schema)
-    from upturn.pipeline.opening import writing
-    from upturn.pipeline.transitions import transitions
+    print(corpus_with(settings_from(conf, set, warehouse, schema)).transitions())
 
-    with writing(settings) as log:
-        print(transitions(log, settings))
+
+@app.command()
+def report(
+    output: Annotated[str | None, Option(metavar="FILE", help="Default: report.html in the warehouse.")] = None,
+    warehouse: WarehouseAt = None,
+    schema: Schema = None,
+    conf: Conf = None,
+    set: Set = None,
+) -> None:
+    """Write one HTML page about the corpus."""
+    print(corpus_with(settings_from(conf, set, warehouse, schema, {"report": output})).report())
 
 
 @app.command()
@@ -110,12 +101,10 @@ def sql(
     set: Set = None,
 ) -> None:
     """Query the warehouse."""
-    settings = settings_from(conf, set, warehouse, schema)
-    from upturn.pipeline import sql
-    from upturn.pipeline.opening import open_warehouse
+    result = corpus_with(settings_from(conf, set, warehouse, schema)).sql(query)
     from upturn.report.results import print_result
 
-    print_result(sql.query(open_warehouse(settings), query), output)
+    print_result(result, output)
 
 
 @app.command()
@@ -131,14 +120,8 @@ def forget(
     set: Set = None,
 ) -> None:
     """Remove sources or dialogues from every table, and keep them out."""
-    settings = settings_from(conf, set, warehouse, schema)
-    if not source and not dialogue:
-        raise UpturnError("Say what to forget, with --source NAME or --dialogue ID.")
-    from upturn.pipeline.forget import forget
-    from upturn.pipeline.opening import writing
-
-    with writing(settings) as log:
-        print(forget(log, source or [], dialogue or [], settings.llm.journal))
+    corpus = corpus_with(settings_from(conf, set, warehouse, schema))
+    print(corpus.forget(sources=source or [], dialogues=dialogue or []))
     print("Older versions of the tables still hold the text. `upturn vacuum --retain-hours 0` purges them.")
 
 
@@ -151,9 +134,4 @@ def vacuum(
     set: Set = None,
 ) -> None:
     """Delete the files that only old versions of the tables need."""
-    settings = settings_from(conf, set, warehouse, schema)
-    from upturn.pipeline.opening import writing
-    from upturn.pipeline.vacuum import vacuum
-
-    with writing(settings) as log:
-        print(vacuum(log, retain_hours))
+    print(corpus_with(settings_from(conf, set, warehouse, schema)).vacuum(retain_hours))

@@ -1,5 +1,6 @@
 """The options that commands share, and the settings that they add up to."""
 
+from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -8,6 +9,7 @@ from typer import Option
 from upturn.errors import UpturnError
 
 if TYPE_CHECKING:
+    from upturn.api import Corpus
     from upturn.config import Settings
 
 Conf = Annotated[list[Path] | None, Option("--conf", metavar="FILE", help="A YAML file of settings. Repeatable.")]
@@ -29,13 +31,15 @@ def settings_from(
     """Options win over `--set`, which wins over `--conf`."""
     from upturn.config import load_settings
 
-    if warehouse and schema:
-        raise UpturnError("Give --warehouse or --schema, not both.")
     given = {"warehouse": warehouse, "schema": schema, **(shorthands or {})}
-    extra = [f"{key}={value}" for key, value in given.items() if value is not None]
-    if warehouse or schema:
-        extra.append("schema=null" if warehouse else "warehouse=null")
-    settings = load_settings(conf or [], [*(pairs or []), *extra])
-    if settings.warehouse and settings.catalog_schema:
-        raise UpturnError("Set `warehouse` or `schema`, not both.")
-    return settings
+    cleared = ["warehouse=null", "schema=null"] if warehouse or schema else []
+    options = [f"{key}={value}" for key, value in given.items() if value is not None]
+    return load_settings(conf or [], [*(pairs or []), *cleared, *options])
+
+
+def corpus_with(settings: "Settings") -> "Corpus":
+    if not all(map(find_spec, ("pyspark", "delta"))):
+        raise UpturnError("This command needs Spark and Delta Lake: pip install 'pyspark>=4.0.1,<4.3' delta-spark")
+    from upturn.api import Corpus
+
+    return Corpus(settings=settings)

@@ -7,12 +7,12 @@ from pyspark.sql import functions as F
 
 from upturn.ingest.branches import Post, build_branches
 from upturn.ingest.dialogues import DIALOGUE_SCHEMA
-from upturn.warehouse.rows import map_rows
+from upturn.warehouse.rows import map_rows, materialised
 
 
 def thread_dialogues(posts: DataFrame, touched: DataFrame, max_turns: int) -> DataFrame:
     """Every branch of the trees that hold one of the `touched` turn keys."""
-    linked = link_parents(posts).localCheckpoint()
+    linked = link_parents(posts).transform(materialised)
     trees, _ = find_trees(linked)
     wanted = trees.join(touched, "turn_key", "left_semi").select("tree")
     members = linked.join(trees.join(wanted, "tree", "left_semi"), "turn_key", "inner").select(*Post._fields)
@@ -59,7 +59,7 @@ def find_trees(linked: DataFrame) -> tuple[DataFrame, int]:
         jumped = _with_ancestor(nodes)
         nodes = jumped.select(
             "turn_key", "above.ancestor", F.least("lowest", "above.lowest").alias("lowest"), "above.rooted"
-        ).localCheckpoint(eager=False)
+        ).transform(materialised)
         passes, climbing, before = passes + 1, nodes.where("NOT rooted").count(), climbing
     if not climbing:
         return nodes.select("turn_key", F.col("ancestor").alias("tree")), passes

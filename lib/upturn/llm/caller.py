@@ -21,13 +21,12 @@ _BACKOFF = wait_random_exponential(multiplier=0.5, max=30)
 
 def send_all(
     requests: Iterable[tuple[Any, ...]], address: Address, endpoint: Endpoint, task: Task, concurrency: int
-) -> list[tuple[Any, ...]]:
+) -> None:
     """Send (key, body, subject) requests. Replies go to the coordinator, so there is nothing to return."""
     try:
         asyncio.run(_Caller(endpoint, task).run(iter(requests), address, concurrency))
     except ExceptionGroup as group:
         raise group.exceptions[0] from None
-    return []
 
 
 class _Caller:

@@ -3,8 +3,6 @@
 import math
 from collections import Counter
 from dataclasses import dataclass
-from functools import partial
-from typing import Any
 
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
@@ -12,14 +10,14 @@ from pyspark.sql import functions as F
 from upturn.config import Llm
 from upturn.errors import UpturnError
 from upturn.llm.budget import Budget
-from upturn.llm.coordinator import Address, Coordinator
+from upturn.llm.coordinator import Coordinator
 from upturn.llm.endpoint import Endpoint, Task, input_tokens
 from upturn.llm.journal import Journal
 from upturn.llm.pacing import Pacer
+from upturn.llm.udf import send_requests
 from upturn.pipeline.batching import Batches, in_open_batches
 from upturn.pipeline.steps import KeyRanges
 from upturn.progress import note, progress
-from upturn.warehouse.rows import map_rows
 from upturn.warehouse.runs import RunLog, StageRun
 from upturn.warehouse.spark import task_slots
 from upturn.warehouse.store import Warehouse
@@ -118,6 +116,8 @@ class Asker:
             return False
         spark, journal = self._warehouse.spark, self._journal
         tasks = min(task_slots(spark), self.concurrency)
+        host = str(spark.conf.get("spark.driver.host"))
+        bind_address = str(spark.conf.get("spark.driver.bindAddress", host))
         shared = {"model": self.endpoint.model, "purpose": task.purpose, "run_id": self._log.run_id}
         self._log.save_before_spending()
 
@@ -129,31 +129,13 @@ class Asker:
 
             coordinator = Coordinator(self.endpoint, task, self._pacer, self.budget, save, lambda: advance(1))
             while not (coordinator.fatal or coordinator.capped) and (step := ranges.take(_REQUESTS_IN_A_STEP)):
-                driver = spark.conf.get("spark.driver.host")
-                assert driver is not None
                 try:
-                    with (
-                        journal.flushing(),
-                        coordinator.serving(spark.conf.get("spark.driver.bindAddress", driver) or driver) as address,
-                    ):
-                        send = partial(
-                            _send,
-                            address=address._replace(host=driver),
-                            endpoint=self.endpoint,
-                            task=task,
-                            concurrency=self.concurrency // tasks,
-                        )
-                        map_rows(step.repartition(tasks), send, "nothing int").collect()
+                    with journal.flushing(), coordinator.serving(bind_address) as address:
+                        each = self.concurrency // tasks
+                        send_requests(step.repartition(tasks), address._replace(host=host), self.endpoint, task, each)
                 finally:
                     journal.fold()
         counts.update(coordinator.counts)
         if coordinator.fatal:
             raise UpturnError(coordinator.fatal)
         return coordinator.capped
-
-
-def _send(rows: Any, address: Address, endpoint: Endpoint, task: Task, concurrency: int) -> list[tuple[Any, ...]]:
-    # Only the executors need the SDK, which takes a second to import.
-    from upturn.llm.caller import send_all
-
-    return send_all(rows, address, endpoint, task, concurrency)

@@ -13,6 +13,7 @@ from upturn.llm.budget import Budget, call_row, cost_of
 from upturn.llm.endpoint import Endpoint, Price, Task, input_tokens, most_input_tokens
 from upturn.llm.journal import Journal
 from upturn.progress import note, working
+from upturn.warehouse.rows import materialised
 from upturn.warehouse.runs import RunLog, StageRun
 from upturn.warehouse.store import Warehouse
 from upturn.warehouse.tables import LLM_BATCHES, LLM_CALLS
@@ -74,7 +75,7 @@ class Batches:
         room = (settings.batch_queued_tokens or float("inf")) - (queued or 0)
         # What this run has just seen fail is left for the next.
         failed_now = self._warehouse.read(LLM_CALLS).where(F.col("run_id") == self._run_id)
-        wanted = missing.join(failed_now, "request_key", "left_anti").localCheckpoint()
+        wanted = missing.join(failed_now, "request_key", "left_anti").transform(materialised)
 
         batch, capped = BatchFile(), False
         for key, body, subject in wanted.toLocalIterator():

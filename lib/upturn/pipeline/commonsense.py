@@ -21,7 +21,7 @@ from upturn.pipeline.steps import Steps
 from upturn.pipeline.transitions import require_current_corpus
 from upturn.progress import note, working
 from upturn.warehouse import tables
-from upturn.warehouse.rows import content_key
+from upturn.warehouse.rows import content_key, materialised
 from upturn.warehouse.runs import RunLog, StageRun
 from upturn.warehouse.store import Warehouse
 
@@ -80,7 +80,7 @@ class CommonsenseStages:
     def expand(self) -> StageRun:
         warehouse, task = self._warehouse, expand_task(self._chosen)
         with self._log.stage("expand", self._recorded, reads=[tables.TURNS], writes=[tables.EXPANSIONS]) as run:
-            requests = self._expand_requests(dry_run=False).localCheckpoint()
+            requests = self._expand_requests(dry_run=False).transform(materialised)
             self._asker.ask(requests, task, run)
             written = expansion.expansions(requests, answers(warehouse), self._asker.endpoint.model, self._chosen.mode)
             assert self._plan.voters is not None
@@ -102,7 +102,7 @@ class CommonsenseStages:
                 scored = self._with_output(expansions, F.struct("context", "response"), self._plan.accent, "ACCENT")
                 ranked = ranking.accent_rankings(scored, self._chosen.seed)
             else:
-                requests = self._rank_requests(expansions).localCheckpoint()
+                requests = self._rank_requests(expansions).transform(materialised)
                 self._asker.ask(requests, rank_task(self._chosen), run)
                 ranker, ranked = self._asker.endpoint.model, ranking.llm_rankings(requests, answers(warehouse))
                 errors = warehouse.read(tables.LLM_CALLS).groupBy("request_key").agg(F.max("error").alias("error"))
@@ -126,7 +126,7 @@ class CommonsenseStages:
         asker, estimates = self._asker, []
         expansions = self._warehouse.read(tables.EXPANSIONS) if expand else self._stored_expansions()
         if expand:
-            requests = self._expand_requests(dry_run=True).localCheckpoint()
+            requests = self._expand_requests(dry_run=True).transform(materialised)
             estimates.append(asker.estimate(requests, expand_task(self._chosen)))
             unanswered = requests.join(answers(self._warehouse), "request_key", "left_anti")
             future = expansion.stand_ins(unanswered, asker.endpoint.model, self._chosen.mode)
@@ -148,7 +148,7 @@ class CommonsenseStages:
         require_turns(self._warehouse)
         turns = self._warehouse.read(tables.TURNS)
         contexts = expansion.masked(selection.contexts(turns, self._windows(turns, dry_run), self._chosen))
-        contexts = contexts.localCheckpoint()
+        contexts = contexts.transform(materialised)
         if contexts.isEmpty():
             note("No dialogue qualifies for expansion. See commonsense.select and commonsense.min_turns.")
         examples = F.lit(None).cast("string")
@@ -167,8 +167,8 @@ class CommonsenseStages:
             require_current_corpus(self._log)
             return selection.pt_windows(warehouse.read(tables.PT_DIALOGUES), chosen)
         sample = warehouse.read(tables.SELECTED_DIALOGUES).where(F.col("sample") == selection.sample_name(chosen))
-        added = selection.top_up_sample(turns, sample, chosen).localCheckpoint()
-        sample = sample.unionByName(added).localCheckpoint()
+        added = selection.top_up_sample(turns, sample, chosen).transform(materialised)
+        sample = sample.unionByName(added).transform(materialised)
         if not dry_run and not added.isEmpty():
             warehouse.append(tables.SELECTED_DIALOGUES, added)
         return selection.sample_windows(sample, chosen)

@@ -1,7 +1,6 @@
 """The export stage: pinned table versions to a folder of training files."""
 
 import json
-import shutil
 import tempfile
 from functools import reduce
 from pathlib import Path
@@ -17,7 +16,7 @@ from upturn.progress import note, working
 from upturn.report import conversations
 from upturn.report.dataset import CARD_MARK, SPLITS, dataset_card, write_split
 from upturn.warehouse.files import Folder
-from upturn.warehouse.locations import local_path
+from upturn.warehouse.rows import materialised
 from upturn.warehouse.runs import RunLog, StageRun
 from upturn.warehouse.tables import EXPANSIONS, PT_DIALOGUES, RANKINGS, TURNS
 
@@ -39,7 +38,9 @@ def export(log: RunLog, destination: str, settings: Export) -> StageRun:
         run.tables_read |= {name: number for name, number in settings.versions.items() if name in run.tables_read}
         pinned = {table.name: log.warehouse.read_version(table, run.tables_read[table.name]) for table in reads}
 
-        rows = conversations.conversations(_dialogues(pinned, settings), pinned["turns"], settings).localCheckpoint()
+        rows = conversations.conversations(_dialogues(pinned, settings), pinned["turns"], settings).transform(
+            materialised
+        )
         totals = rows.groupBy("split", "origin", "source").agg(
             F.count("*").alias("conversations"), F.sum("turns").alias("turns")
         )
@@ -58,7 +59,7 @@ def export(log: RunLog, destination: str, settings: Export) -> StageRun:
                 # Ordered by hash, the files are shuffled, and the same every time.
                 lines = rows.where(F.col("split") == split).orderBy("key").select("line")
                 write_split(Path(scratch), split, (row.line for row in lines.toLocalIterator()))
-            _publish(Path(scratch), destination, folder)
+            _publish(Path(scratch), folder)
     return run
 
 
@@ -79,14 +80,8 @@ def _dialogues(tables: dict[str, DataFrame], settings: Export) -> DataFrame:
     return reduce(DataFrame.unionByName, parts)
 
 
-def _publish(scratch: Path, destination: str, folder: Folder) -> None:
+def _publish(scratch: Path, folder: Folder) -> None:
     """An earlier export's files all go first, so that two exports' splits are never mixed."""
     folder.delete(_FILES[1:])
-    local = local_path(destination)
     for file in sorted(scratch.iterdir()):
-        if local:
-            local.mkdir(parents=True, exist_ok=True)
-            shutil.move(file, local / f"{file.name}.part")
-            (local / f"{file.name}.part").replace(local / file.name)
-        else:
-            folder.upload(file)
+        folder.upload(file)

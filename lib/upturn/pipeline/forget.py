@@ -10,10 +10,13 @@ from upturn.config import Rule
 from upturn.errors import UpturnError
 from upturn.llm.journal import Journal
 from upturn.pipeline.commonsense import write_results
+from upturn.pipeline.report import REPORT_FILE
 from upturn.pipeline.transitions import write_transitions
 from upturn.progress import working
 from upturn.sentiment.labelling import read_texts
 from upturn.sentiment.mapper import EmojiMapper
+from upturn.warehouse.files import Folder
+from upturn.warehouse.rows import materialised
 from upturn.warehouse.runs import RunLog, StageRun
 from upturn.warehouse.store import Warehouse
 from upturn.warehouse.tables import (
@@ -42,7 +45,7 @@ def forget(log: RunLog, sources: Sequence[str], dialogues: Sequence[str], journa
     with log.stage("forget", recorded, reads=[TURNS], writes=[TURNS]) as run, working("Forgetting"):
         turns = warehouse.read(TURNS)
         is_last = F.col("turn_index") == F.max("turn_index").over(Window.partitionBy("dialogue_id"))
-        doomed = _chosen(warehouse, sources, dialogues).withColumn("is_last", is_last).localCheckpoint()
+        doomed = _chosen(warehouse, sources, dialogues).withColumn("is_last", is_last).transform(materialised)
         kept = turns.join(doomed, _TURN, "left_anti")
         run.counts = {"turns": doomed.count(), "dialogues": doomed.where("is_last").count()}
 
@@ -62,11 +65,13 @@ def forget(log: RunLog, sources: Sequence[str], dialogues: Sequence[str], journa
             theirs = _text_keys(doomed, written.join(touched, "dialogue_id", "left_semi"))
             others = _text_keys(kept, written.join(touched, "dialogue_id", "left_anti"))
             only_theirs = theirs.join(others, "text_key", "left_anti")
-            warehouse.change_matching(SENTIMENT_SCORES, only_theirs.localCheckpoint())
+            warehouse.change_matching(SENTIMENT_SCORES, only_theirs.transform(materialised))
         _forget_llm_work(warehouse, touched, journal)
         warehouse.change_matching(TURN_SENTIMENT, doomed.select(_TURN))
         if warehouse.exists(TRANSITIONS):
             write_transitions(warehouse, _last_rule(log))
+        if not warehouse.schema:
+            Folder(warehouse.spark, warehouse.name).delete([REPORT_FILE])
         warehouse.change_matching(TURNS, doomed.select(_TURN))
     return run
 
@@ -103,7 +108,7 @@ def _forget_llm_work(warehouse: Warehouse, dialogues: DataFrame, journal: str | 
             warehouse.read(LLM_CALLS).join(subjects, "subject", "left_semi").join(shared, "request_key", "left_anti")
         )
         emptied = ["request_key", "response", "error", "subject"]
-        warehouse.change_matching(LLM_CALLS, calls.select("call_id").localCheckpoint(), blank=emptied)
+        warehouse.change_matching(LLM_CALLS, calls.select("call_id").transform(materialised), blank=emptied)
     warehouse.change_matching(MODEL_OUTPUTS, subjects)
     warehouse.change_matching(CHATBOT_REPLIES, dialogues)
     warehouse.change_matching(SELECTED_DIALOGUES, dialogues)

@@ -18,7 +18,7 @@ from upturn.ingest.records import RECORD_SCHEMA, InputFile, read_records
 from upturn.ingest.sources import Source, find_sources, read_lines
 from upturn.ingest.trees import thread_dialogues
 from upturn.progress import note, working
-from upturn.warehouse.rows import map_rows
+from upturn.warehouse.rows import map_rows, materialised
 from upturn.warehouse.runs import RunLog, StageRun
 from upturn.warehouse.store import Warehouse
 from upturn.warehouse.tables import FORGOTTEN, INPUT_FILES, POSTS, REJECTS, TURNS
@@ -167,7 +167,7 @@ class _Batch:
         warehouse = self.warehouse
         dialogues = increments.distinct_dialogues(dialogues)
         if self.restore and warehouse.exists(FORGOTTEN):
-            restored = increments.restored_turns(dialogues, warehouse.read(FORGOTTEN)).localCheckpoint()
+            restored = increments.restored_turns(dialogues, warehouse.read(FORGOTTEN)).transform(materialised)
             self.counts["restored_turns"] = restored.count()
             warehouse.append(TURNS, restored.join(warehouse.read(TURNS), ["dialogue_id", "turn_index"], "left_anti"))
             warehouse.change_matching(FORGOTTEN, restored.select("dialogue_id", "turn_index"))

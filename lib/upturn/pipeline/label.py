@@ -14,6 +14,7 @@ from upturn.progress import working
 from upturn.sentiment import labelling
 from upturn.sentiment.mapper import EmojiMapper
 from upturn.sentiment.models import ModelSpec, resolve_model
+from upturn.warehouse.rows import materialised
 from upturn.warehouse.runs import RunLog, StageRun
 from upturn.warehouse.shipping import ship
 from upturn.warehouse.spark import task_slots
@@ -89,7 +90,7 @@ def require_turns(warehouse: Warehouse) -> None:
 def label_texts(warehouse: Warehouse, texts: DataFrame, voters: Voters) -> tuple[DataFrame, int]:
     """Swap the `text` column for both voters' verdicts and the vote. Also returns how many texts were scored."""
     spread = texts.repartition(task_slots(warehouse.spark))
-    read = labelling.read_texts(spread, voters.mapper).localCheckpoint(eager=False)
+    read = labelling.read_texts(spread, voters.mapper).transform(materialised)
 
     def scores() -> DataFrame:
         key = voters.model.key if voters.model else ""

@@ -6,12 +6,13 @@ from contextlib import contextmanager
 from upturn.config import Settings
 from upturn.errors import UpturnError
 from upturn.ingest.locations import local_files
+from upturn.pipeline.sql import publish_views
 from upturn.warehouse.locations import warehouse_folder
 from upturn.warehouse.runs import RunLog
 from upturn.warehouse.spark import get_spark
 from upturn.warehouse.store import Warehouse
 
-_SMALL_JOB_BYTES = 16 * 2**20
+_SMALL_JOB_BYTES = 4 * 2**20
 
 
 def open_warehouse(settings: Settings, inputs: Sequence[str] = (), *, create: bool = False) -> Warehouse:
@@ -28,6 +29,7 @@ def open_warehouse(settings: Settings, inputs: Sequence[str] = (), *, create: bo
 @contextmanager
 def writing(settings: Settings, inputs: Sequence[str] = (), *, create: bool = False) -> Iterator[RunLog]:
     """The warehouse, held against other runs, with a log for this one."""
-    log = RunLog(open_warehouse(settings, inputs, create=create or bool(inputs)))
+    log = RunLog(open_warehouse(settings, inputs, create=create))
     with log.held():
         yield log
+        publish_views(log.warehouse)

@@ -9,6 +9,7 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from upturn.progress import progress, working
+from upturn.warehouse.rows import materialised
 from upturn.warehouse.spark import task_slots
 from upturn.warehouse.store import Warehouse
 from upturn.warehouse.tables import Table
@@ -21,8 +22,7 @@ class KeyRanges:
 
     def __init__(self, rows: DataFrame, key: str) -> None:
         place = F.conv(F.col(key).substr(1, 8), 16, 10).cast("long")
-        # A cache would be dropped at each commit to a table that the rows were checked against.
-        self.rows = rows.withColumn("key_place", place).localCheckpoint(eager=False)
+        self.rows = rows.withColumn("key_place", place).transform(materialised)
         self.total = self.rows.count()
         self._start = 0 if self.total else _KEY_SPACE
 

@@ -1,11 +1,13 @@
 """Small files on any file system that Spark can reach, with Spark's own credentials and no Spark job."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from pyspark.sql import SparkSession
 
+from upturn.errors import UpturnError
 from upturn.warehouse.locations import escape_glob, qualified
 
 
@@ -16,6 +18,9 @@ class Folder:
         self._path = jvm.org.apache.hadoop.fs.Path
         self._root = self._path(self._location)
         self._system = self._root.getFileSystem(spark._jsparkSession.sessionState().newHadoopConf())
+        if self._location.startswith("file:"):
+            # Hadoop's usual view of a local disk leaves a checksum file beside each of ours.
+            self._system = jvm.org.apache.hadoop.fs.FileSystem.getLocal(self._system.getConf()).getRawFileSystem()
 
     def pattern(self, glob: str) -> str:
         return f"{escape_glob(self._location)}/{glob}"
@@ -37,19 +42,28 @@ class Folder:
             stream.close()
 
     def write(self, name: str, content: bytes) -> None:
-        """The file appears whole or not at all."""
-        unfinished, finished = self._path(self._root, f"{name}.part"), self._path(self._root, name)
-        stream = self._system.create(unfinished, True)
-        try:
-            stream.write(content)
-        finally:
-            stream.close()
-        self._system.delete(finished, False)
-        if not self._system.rename(unfinished, finished):
-            raise OSError(f"Cannot write {name} in {self._location}")
+        with self._whole(name) as part:
+            stream = self._system.create(part, True)
+            try:
+                stream.write(content)
+            finally:
+                stream.close()
 
     def upload(self, file: Path) -> None:
-        self._system.copyFromLocalFile(self._path(f"file:{file}"), self._path(self._root, file.name))
+        with self._whole(file.name) as part:
+            self._system.copyFromLocalFile(self._path(f"file:{file}"), part)
+
+    @contextmanager
+    def _whole(self, name: str) -> Iterator[Any]:
+        """The file appears whole or not at all."""
+        part, finished = self._path(self._root, f"{name}.part"), self._path(self._root, name)
+        yield part
+        if self._system.isDirectory(finished):
+            self._system.delete(part, False)
+            raise UpturnError(f"Cannot write {self._location}/{name}: it is a folder.")
+        self._system.delete(finished, False)
+        if not self._system.rename(part, finished):
+            raise UpturnError(f"Cannot write {name} in {self._location}.")
 
     def delete(self, names: Iterable[str]) -> None:
         for name in names:

@@ -1,16 +1,33 @@
 """Run a plain Python generator over a DataFrame's rows, a partition at a time, through Arrow."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice
 from typing import Any
 
 import pyarrow as pa
-from pyspark.sql import Column, DataFrame
+from pyspark import StorageLevel
+from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as F
 from pyspark.sql.pandas.types import to_arrow_schema
 from pyspark.sql.types import StructType
 
 _BATCH_ROWS = 5000
+
+
+def is_local(spark: SparkSession) -> bool:
+    return bool(re.fullmatch(r"local(\[.*\])?", spark.sparkContext.master))
+
+
+def materialised(frame: DataFrame) -> DataFrame:
+    """The rows as of now, computed once. A cache would be dropped at each commit to a table that they came from."""
+    spark = frame.sparkSession
+    if is_local(spark):
+        return frame.localCheckpoint(eager=False)
+    # A local checkpoint would be lost with an executor. This keeps the lineage, to compute a lost part again.
+    level = spark.sparkContext._getJavaStorageLevel(StorageLevel.MEMORY_AND_DISK)
+    rows = frame._jdf.javaRDD().persist(level)
+    return type(frame)(spark._jsparkSession.createDataFrame(rows, frame._jdf.schema()), spark)
 
 
 def content_key(content: Column) -> Column:

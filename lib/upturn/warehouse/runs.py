@@ -10,11 +10,12 @@ from functools import cached_property
 from importlib.metadata import version
 from typing import Any
 
-from pyspark.sql import Window
+from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from upturn.warehouse.failures import describe_failure
 from upturn.warehouse.lock import exclusive
+from upturn.warehouse.rows import materialised
 from upturn.warehouse.store import Warehouse
 from upturn.warehouse.tables import LEASES, RUNS, TABLES, Table
 
@@ -88,7 +89,7 @@ class RunLog:
     def last(self, stage: str) -> StageRun | None:
         """The stage's latest run that finished its work."""
         finished = [run for run in self.stages if run.stage == stage and run.status == "succeeded"]
-        return finished[-1] if finished else self._earlier.get((stage, "succeeded"))
+        return finished[-1] if finished else self._earlier.get(stage)
 
     def is_current(self, run: StageRun) -> bool:
         """Whether running this stage would only write again what its tables hold."""
@@ -111,14 +112,18 @@ class RunLog:
         return self._versions[table.name]
 
     @cached_property
-    def _earlier(self) -> dict[tuple[str, str], StageRun]:
-        """The latest run of each stage with each status."""
+    def _before(self) -> DataFrame:
+        """The log as this command found it."""
+        return materialised(self.warehouse.read(RUNS))
+
+    @cached_property
+    def _earlier(self) -> dict[str, StageRun]:
+        """Each stage's latest run that succeeded."""
         if not self.warehouse.exists(RUNS):
             return {}
-        newest_first = Window.partitionBy("stage", "status").orderBy(F.desc("started_at"))
-        runs = self.warehouse.read(RUNS).where(F.col("run_id") != self.run_id)
-        latest = runs.withColumn("age", F.row_number().over(newest_first)).where("age = 1").drop("age")
-        return {(row.stage, row.status): StageRun(**row.asDict()) for row in latest.collect()}
+        finished = self._before.where(F.col("status") == "succeeded")
+        latest = finished.groupBy("stage").agg(F.max_by(F.struct("*"), "started_at").alias("run"))
+        return {row.stage: StageRun(**row.run.asDict()) for row in latest.collect()}
 
     def _before_commit(self, table: Table) -> None:
         self._versions.pop(table.name, None)
@@ -126,15 +131,9 @@ class RunLog:
             self.save_before_spending()
 
     def _save(self) -> None:
-        rows = self.warehouse.frame(RUNS, [asdict(run) for run in self.stages])
+        """The table is small, and rewriting it whole is quicker than a merge, and keeps it in one file."""
         # This command holds the lock, so any other run that is still marked as running has died.
-        has_dead = any(status == "running" for _, status in self._earlier)
-        if self._saved:
-            self.warehouse.replace(RUNS, rows, where=f"run_id = '{self.run_id}'")
-        elif has_dead:
-            self.warehouse.replace(
-                RUNS, self.warehouse.read(RUNS).replace("running", "interrupted", "status").union(rows)
-            )
-        else:
-            self.warehouse.append(RUNS, rows)
+        earlier = self._before.replace("running", "interrupted", "status")
+        rows = self.warehouse.frame(RUNS, [asdict(run) for run in self.stages])
+        self.warehouse.replace(RUNS, earlier.union(rows).coalesce(1))
         self._saved = len(self.stages)

@@ -1,7 +1,6 @@
 """Getting a model from the driver's disk to executors that share neither it nor a route to the hub."""
 
 import atexit
-import re
 import shutil
 import tempfile
 import zipfile
@@ -11,6 +10,7 @@ from pyspark import SparkFiles
 from pyspark.sql import SparkSession
 
 from upturn.hub import fingerprint, model_files
+from upturn.warehouse.rows import is_local
 
 _sent: set[tuple[str, str]] = set()
 
@@ -18,7 +18,7 @@ _sent: set[tuple[str, str]] = set()
 def ship(spark: SparkSession, folder: Path) -> Path:
     """On the driver: a name for the folder, which `shipped` turns back into a path on an executor."""
     context = spark.sparkContext
-    if re.fullmatch(r"local(\[.*\])?", context.master):
+    if is_local(spark):
         return folder
     name = f"upturn-model-{fingerprint(folder)[:16]}.zip"
     if (context.applicationId, name) not in _sent:

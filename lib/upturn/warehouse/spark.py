@@ -22,6 +22,15 @@ from upturn.progress import working
 _EXTENSION = "io.delta.sql.DeltaSparkSessionExtension"
 _CATALOG = {"spark.sql.catalog.spark_catalog": "org.apache.spark.sql.delta.catalog.DeltaCatalog"}
 _GIB_FOR_EACH_WORKER = 1.5
+_JAVA_OPTIONS = "-XX:+UseParallelGC -XX:ReservedCodeCacheSize=256m"
+# A small job ends before compiling, replanning and skipping files have paid for themselves.
+_SMALL_JOB = {
+    "spark.driver.defaultJavaOptions": f"{_JAVA_OPTIONS} -XX:TieredStopAtLevel=1",
+    "spark.sql.codegen.wholeStage": "false",
+    "spark.sql.codegen.factoryMode": "NO_CODEGEN",
+    "spark.sql.adaptive.enabled": "false",
+    "spark.databricks.delta.stats.skipping": "false",
+}
 
 
 def get_spark(settings: Settings, *, small_job: bool = False) -> SparkSession:
@@ -97,15 +106,13 @@ def _embedded_conf(small_job: bool) -> dict[str, str]:
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     # Every slot holds a copy of the model, so where memory is short there are fewer slots, with more threads.
     slots = max(min(cores, int((gib - heap) / _GIB_FOR_EACH_WORKER)), 1)
-    # A short job ends before the JVM's optimising compiler has paid for the cores that it takes.
-    jit = " -XX:TieredStopAtLevel=1" if small_job else ""
-    return _CATALOG | {
+    conf = {
         "spark.master": f"local[{cores}]",
         "spark.app.name": "upturn",
         "spark.task.cpus": str(cores // slots),
         "spark.driver.host": "127.0.0.1",
         "spark.driver.memory": f"{heap}g",
-        "spark.driver.defaultJavaOptions": f"-XX:+UseParallelGC -XX:ReservedCodeCacheSize=256m{jit}",
+        "spark.driver.defaultJavaOptions": _JAVA_OPTIONS,
         "spark.ui.enabled": "false",
         "spark.ui.showConsoleProgress": "false",
         "spark.sql.extensions": _EXTENSION,
@@ -113,9 +120,10 @@ def _embedded_conf(small_job: bool) -> dict[str, str]:
         "spark.sql.shuffle.partitions": str(cores if small_job else 4 * cores),
         "spark.sql.codegen.cache.maxEntries": "2000",
         "spark.databricks.delta.snapshotPartitions": "1",
-        "spark.databricks.delta.autoCompact.minNumFiles": "16",
+        "spark.databricks.delta.optimize.minFileSize": str(64 * 2**20),
         "spark.python.sql.dataFrameDebugging.enabled": "false",
     }
+    return _CATALOG | conf | (_SMALL_JOB if small_job else {})
 
 
 def _metastore_conf(folder: Path) -> dict[str, str]:

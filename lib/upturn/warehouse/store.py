@@ -22,8 +22,8 @@ _PROPERTIES = {
     _VERSION_PROPERTY: str(FORMAT_VERSION),
     # Databricks would otherwise turn these on, and not every reader of Delta supports them.
     "delta.enableDeletionVectors": "false",
-    "delta.autoOptimize.autoCompact": "true",
 }
+_COMMITS_BETWEEN_COMPACTIONS = 12
 _HOUSEKEEPING = ("OPTIMIZE", "VACUUM START", "VACUUM END", "SET TBLPROPERTIES")
 
 
@@ -47,9 +47,12 @@ class Warehouse:
         self.before_commit: Callable[[Table], None] = lambda table: None
         self._opened: set[str] = set()
 
+    def in_schema(self, name: str) -> str:
+        return _quoted(*str(self.schema).split("."), name)
+
     def identifier(self, table: Table) -> str:
         if self.schema:
-            return f"{_quoted(*self.schema.split('.'))}.{table.name}"
+            return self.in_schema(table.name)
         return f"delta.{_quoted(f'{self._root}/{table.name}')}"
 
     def side_folder(self, name: str) -> str | None:
@@ -99,10 +102,14 @@ class Warehouse:
 
     def append(self, table: Table, rows: DataFrame) -> None:
         self._write(table, rows, "append")
+        # Delta's own auto-compaction would look at the table after every commit, at a second each time.
+        version = int(self.spark.conf.get("spark.databricks.delta.lastCommitVersionInSession", "0") or 0)
+        if (version + 1) % _COMMITS_BETWEEN_COMPACTIONS == 0:
+            self._delta(table).optimize().executeCompaction()
 
-    def replace(self, table: Table, rows: DataFrame, where: str | None = None) -> None:
-        """Swap all the table's rows, or those that match `where`, for `rows`, in one commit."""
-        self._write(table, rows, "overwrite", {"replaceWhere": where} if where else {})
+    def replace(self, table: Table, rows: DataFrame) -> None:
+        """Swap all the table's rows for `rows`, in one commit."""
+        self._write(table, rows, "overwrite")
 
     def change_matching(self, table: Table, keys: DataFrame, blank: Sequence[str] = ()) -> None:
         """Delete the rows that match `keys` in all of its columns; or, given `blank`, set those columns to null."""
@@ -129,13 +136,13 @@ class Warehouse:
         if not self.exists(table):
             self.append(table, self.frame(table, []))
 
-    def _write(self, table: Table, rows: DataFrame, mode: str, options: Mapping[str, str] = {}) -> None:
+    def _write(self, table: Table, rows: DataFrame, mode: str) -> None:
         self.before_commit(table)
         shaped = rows.select(
             *(F.col(f.name).cast(f.dataType).alias(f.name, metadata=f.metadata) for f in spark_schema(table).fields)
         )
         if self.exists(table):
-            writer = shaped.write.format("delta").mode(mode).options(**options)
+            writer = shaped.write.format("delta").mode(mode)
             if self.schema:
                 writer.insertInto(self.identifier(table))
             else:

@@ -1,0 +1,147 @@
+"""The Python API. The commands that touch tables are thin wrappers around it."""
+
+import json
+import shlex
+from collections.abc import Mapping, Sequence
+from os import PathLike, fspath
+from pathlib import Path
+from typing import Any
+
+from pyspark.sql import DataFrame
+
+from upturn.config import Ingest, Settings, load_settings
+from upturn.errors import UpturnError
+from upturn.ingest.locations import SAMPLE, local_files
+from upturn.pipeline.commonsense import CommonsenseStages, Plan
+from upturn.pipeline.evaluations import load_evaluation
+from upturn.pipeline.export import export
+from upturn.pipeline.forget import forget
+from upturn.pipeline.ingest import ingest
+from upturn.pipeline.label import Voters, check_model_loads, label
+from upturn.pipeline.opening import open_warehouse, writing
+from upturn.pipeline.report import default_report, report
+from upturn.pipeline.sql import query
+from upturn.pipeline.transitions import transitions
+from upturn.pipeline.vacuum import vacuum
+from upturn.progress import note
+from upturn.report.summary import print_summary
+from upturn.warehouse.runs import RunLog, StageRun
+from upturn.warehouse.tables import TURNS
+
+Location = str | PathLike[str]
+
+_NEXT_QUERY = "SELECT context, reply, reaction FROM pt_exchanges LIMIT 5"
+
+
+class Corpus:
+    """A warehouse and its settings. Each method is the command of that name."""
+
+    def __init__(
+        self,
+        warehouse: Location | None = None,
+        *,
+        schema: str | None = None,
+        conf: Sequence[Location] = (),
+        settings: Mapping[str, Any] | Settings | None = None,
+    ) -> None:
+        """`settings` takes the keys of `--set`, such as {"sentiment.vote": "strict"}."""
+        if not isinstance(settings, Settings):
+            places = {"warehouse": warehouse and fspath(warehouse), "schema": schema}
+            given = {**(settings or {}), **(places if warehouse or schema else {})}
+            pairs = [f"{k}={v if isinstance(v, str | PathLike) else json.dumps(v)}" for k, v in given.items()]
+            settings = load_settings(list(map(Path, conf)), pairs)
+        self.settings = settings
+
+    def run(self, *inputs: Location, restore: bool = False, dry_run: bool = False) -> list[StageRun]:
+        """Every stage in turn, and a summary on standard output.
+
+        With no inputs, it works on the stored turns or, if there are none, on the bundled sample.
+        A dry run does the stages that cost nothing, and prints estimates for the others.
+        """
+        settings, locations, estimates = self.settings, list(map(fspath, inputs)), []
+        for location in locations:
+            local_files(location)
+        voters = Voters.resolve(settings.sentiment)
+        plan = Plan.resolve(settings, expand=True, rank=True, dry_run=dry_run) if settings.llm.model else None
+        with writing(settings, locations, create=True) as log:
+            check_model_loads(log, voters)
+            if locations:
+                ingest(log, locations, settings.ingest, restore=restore)
+            elif not log.warehouse.exists(TURNS):
+                note("No input was given, so this runs on the bundled sample of model-written dialogues.")
+                ingest(log, [str(SAMPLE)], Ingest())
+            label(log, voters)
+            transitions(log, settings)
+            if plan and dry_run:
+                estimates = CommonsenseStages(log, plan).dry_run(expand=True, rank=True)
+            elif plan:
+                stages = CommonsenseStages(log, plan)
+                stages.expand()
+                stages.rank()
+            page = settings.report or default_report(log.warehouse)
+            facts = report(log, page)
+        where = f"--{'schema' if settings.catalog_schema else 'warehouse'} {shlex.quote(log.warehouse.name)}"
+        after = [f"The report is in {page}", "Try next:", f'  upturn sql "{_NEXT_QUERY}" {where}']
+        print_summary(facts, [*map(str, log.stages), *estimates], after)
+        return log.stages
+
+    def ingest(self, *inputs: Location, restore: bool = False) -> StageRun:
+        if not (locations := list(map(fspath, inputs))):
+            raise UpturnError("Name at least one input to ingest.")
+        with writing(self.settings, locations, create=True) as log:
+            return ingest(log, locations, self.settings.ingest, restore=restore)
+
+    def label(self) -> StageRun:
+        voters = Voters.resolve(self.settings.sentiment)
+        with writing(self.settings) as log:
+            check_model_loads(log, voters)
+            return label(log, voters)
+
+    def transitions(self) -> StageRun:
+        with writing(self.settings) as log:
+            return transitions(log, self.settings)
+
+    def expand(self) -> StageRun:
+        plan = Plan.resolve(self.settings, expand=True, rank=False, dry_run=False)
+        with writing(self.settings) as log:
+            return CommonsenseStages(log, plan).expand()
+
+    def rank(self) -> StageRun:
+        plan = Plan.resolve(self.settings, expand=False, rank=True, dry_run=False)
+        with writing(self.settings) as log:
+            return CommonsenseStages(log, plan).rank()
+
+    def estimate(self, *, expand: bool = True, rank: bool = True) -> str:
+        """`--dry-run`: the requests, tokens, cost and time that those stages would take."""
+        plan = Plan.resolve(self.settings, expand=expand, rank=rank, dry_run=True)
+        return "\n".join(
+            CommonsenseStages(RunLog(open_warehouse(self.settings)), plan).dry_run(expand=expand, rank=rank)
+        )
+
+    def export(self, destination: Location) -> StageRun:
+        with writing(self.settings) as log:
+            return export(log, fspath(destination), self.settings.export)
+
+    def report(self) -> str:
+        """Returns where the page is."""
+        with writing(self.settings) as log:
+            report(log, page := self.settings.report or default_report(log.warehouse))
+        return page
+
+    def load_evaluation(self, folder: Location) -> StageRun:
+        with writing(self.settings, create=True) as log:
+            return load_evaluation(log, Path(folder))
+
+    def forget(self, *, sources: Sequence[str] = (), dialogues: Sequence[str] = ()) -> StageRun:
+        if isinstance(sources, str) or isinstance(dialogues, str) or not (sources or dialogues):
+            raise UpturnError("Say what to forget: one or more sources (--source) or dialogues (--dialogue).")
+        with writing(self.settings) as log:
+            return forget(log, sources, dialogues, self.settings.llm.journal)
+
+    def vacuum(self, retain_hours: float = 168) -> StageRun:
+        with writing(self.settings) as log:
+            return vacuum(log, retain_hours)
+
+    def sql(self, statement: str) -> DataFrame:
+        """A Spark DataFrame. Tables and views go by their bare names."""
+        return query(open_warehouse(self.settings), statement)

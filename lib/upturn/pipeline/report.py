@@ -1,0 +1,31 @@
+"""The report stage: the tables to one HTML page."""
+
+from functools import partial
+from pathlib import PurePosixPath
+
+from upturn.pipeline.sql import query
+from upturn.pipeline.transitions import require_current_corpus
+from upturn.progress import working
+from upturn.report.facts import Facts
+from upturn.report.page import render
+from upturn.warehouse.files import Folder
+from upturn.warehouse.runs import RunLog
+from upturn.warehouse.store import Warehouse
+from upturn.warehouse.tables import TABLES
+
+REPORT_FILE = "report.html"
+
+
+def default_report(warehouse: Warehouse) -> str:
+    return REPORT_FILE if warehouse.schema else f"{warehouse.name.rstrip('/')}/{REPORT_FILE}"
+
+
+def report(log: RunLog, destination: str) -> Facts:
+    warehouse = log.warehouse
+    with log.stage("report", {"destination": destination}, reads=[], writes=[]), working("Writing the report"):
+        require_current_corpus(log)
+        facts = Facts.gather(partial(query, warehouse), lambda name: warehouse.exists(TABLES[name]))
+        folder, slash, name = destination.rpartition("/")
+        page = render(facts, PurePosixPath(warehouse.name).name)
+        Folder(warehouse.spark, folder + slash or ".").write(name, page.encode())
+    return facts
