@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test setup java
+.PHONY: run test test-deployment setup java
 
 run: setup
 	@$(BIN)/upturn run
@@ -11,6 +11,9 @@ test: setup
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/pytest
+
+test-deployment: setup
+	$(BIN)/pytest -m deployment
 
 setup: java .venv/installed
 
@@ -22,5 +25,5 @@ java:
 .venv/installed: pyproject.toml constraints.txt | java
 	@echo "Installing into .venv (a few minutes, once)..." >&2
 	@$(PYTHON) -m venv .venv
-	@$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[spark,dev]'
+	@$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
 	@touch $@

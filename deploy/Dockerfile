@@ -13,7 +13,7 @@ COPY --from=spark /opt/entrypoint.sh /opt/decom.sh /opt/
 WORKDIR /opt/upturn
 COPY pyproject.toml constraints.txt README.md LICENSE ./
 COPY lib lib
-RUN pip install --no-cache-dir --constraint constraints.txt '.[spark]'
+RUN pip install --no-cache-dir --constraint constraints.txt .
 COPY jobs jobs
 COPY conf conf
 COPY deploy/spark deploy/spark

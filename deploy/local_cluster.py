@@ -61,7 +61,12 @@ def daemon(command: list[object], log: Path, ready: str, environment: Mapping[st
     """Run a server until the block ends. It is up once `ready` is in its log."""
     with log.open("wb") as output:
         process = subprocess.Popen(
-            list(map(str, command)), stdout=output, stderr=output, env=environment, cwd=log.parent, start_new_session=True
+            list(map(str, command)),
+            stdout=output,
+            stderr=output,
+            env=environment,
+            cwd=log.parent,
+            start_new_session=True,
         )
     try:
         deadline = time.monotonic() + 120
@@ -102,7 +107,9 @@ def local_cluster(executor_python: str = sys.executable) -> Iterator[Cluster]:
                 "SPARK_WORKER_OPTS": f"{gpu}.amount=1 {gpu}.discoveryScript={DEPLOY / 'spark' / 'find_gpus.sh'}",
                 "UPTURN_GPUS": str(number),
             }
-            running.enter_context(daemon(worker, folder / f"worker{number}.log", "Successfully registered", environment | own))
+            running.enter_context(
+                daemon(worker, folder / f"worker{number}.log", "Successfully registered", environment | own)
+            )
         yield Cluster(url, folder, environment | {"HF_HUB_OFFLINE": os.environ.get("HF_HUB_OFFLINE", "0")})
 
 

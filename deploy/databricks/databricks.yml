@@ -11,8 +11,8 @@ sync:
 artifacts:
   upturn:
     type: whl
-    path: ../..
-    build: python3 -m pip wheel --no-deps --wheel-dir dist .
+    path: .
+    build: bash ../cluster_wheel.sh dist
 
 variables:
   catalog:
@@ -100,7 +100,7 @@ resources:
           max_retries: 2
           min_retry_interval_millis: 120000
           libraries:
-            - whl: ../../dist/*.whl
+            - whl: dist/*.whl
           python_wheel_task:
             package_name: upturn
             entry_point: upturn

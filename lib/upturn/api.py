@@ -58,7 +58,7 @@ class Corpus:
         With no inputs, it works on the stored turns or, if there are none, on the bundled sample.
         A dry run does the stages that cost nothing, and prints estimates for the others.
         """
-        settings, locations, estimates = self.settings, list(map(fspath, inputs)), []
+        settings, locations, estimates = self.settings, [fspath(each) for each in inputs], []
         for location in locations:
             local_files(location)
         voters = Voters.resolve(settings.sentiment)
@@ -86,7 +86,7 @@ class Corpus:
         return log.stages
 
     def ingest(self, *inputs: Location, restore: bool = False) -> StageRun:
-        if not (locations := list(map(fspath, inputs))):
+        if not (locations := [fspath(each) for each in inputs]):
             raise UpturnError("Name at least one input to ingest.")
         with writing(self.settings, locations, create=True) as log:
             return ingest(log, locations, self.settings.ingest, restore=restore)

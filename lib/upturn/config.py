@@ -48,13 +48,13 @@ class Columns(Section):
 
 class Ingest(Section):
     format: Format = "auto"
-    source: str | None = Field(None, min_length=1)
+    source: str | None = Field(default=None, min_length=1)
     encoding: str = "utf-8"
     columns: Columns = Columns()
-    max_reject_share: float = Field(0.2, ge=0, le=1)
-    max_turn_chars: int = Field(100_000, gt=0)
-    max_dialogue_turns: int = Field(10_000, gt=0)
-    max_record_mb: int = Field(256, gt=0)
+    max_reject_share: float = Field(default=0.2, ge=0, le=1)
+    max_turn_chars: int = Field(default=100_000, gt=0)
+    max_dialogue_turns: int = Field(default=10_000, gt=0)
+    max_record_mb: int = Field(default=256, gt=0)
 
     @field_validator("encoding")
     @classmethod
@@ -66,29 +66,29 @@ class Ingest(Section):
 
 
 class Sentiment(Section):
-    model: str = Field("default", min_length=1)
+    model: str = Field(default="default", min_length=1)
     labels: dict[str, Label] = Field(default_factory=dict)
     vote: Vote = "agree"
-    min_confidence: float = Field(0.7, ge=0, le=1)
+    min_confidence: float = Field(default=0.7, ge=0, le=1)
     emoji_table: Path | None = None
     device: Literal["auto", "cpu", "cuda"] = "auto"
-    max_tokens: int = Field(256, ge=8)
-    batch_tokens: int | None = Field(None, gt=0)
-    commit_seconds: float = Field(30, gt=0)
+    max_tokens: int = Field(default=256, ge=8)
+    batch_tokens: int | None = Field(default=None, gt=0)
+    commit_seconds: float = Field(default=30, gt=0)
 
 
 class TrainSentiment(Section):
     base_model: str = "intfloat/e5-small-v2"
-    lora_rank: int = Field(8, ge=0)
-    lora_alpha: int = Field(16, gt=0)
+    lora_rank: int = Field(default=8, ge=0)
+    lora_alpha: int = Field(default=16, gt=0)
     lora_modules: tuple[str, ...] | None = None
-    learning_rate: float | None = Field(None, gt=0)
-    warmup_share: float = Field(0.05, ge=0, lt=1)
-    batch_size: int = Field(128, gt=0)
-    epochs: int = Field(2, gt=0)
+    learning_rate: float | None = Field(default=None, gt=0)
+    warmup_share: float = Field(default=0.05, ge=0, lt=1)
+    batch_size: int = Field(default=128, gt=0)
+    epochs: int = Field(default=2, gt=0)
     balance_classes: bool = True
-    validation_share: float = Field(0.05, gt=0, lt=0.5)
-    test_share: float = Field(0.05, gt=0, lt=0.5)
+    validation_share: float = Field(default=0.05, gt=0, lt=0.5)
+    test_share: float = Field(default=0.05, gt=0, lt=0.5)
     text_column: str | None = None
     label_column: str | None = None
     seed: int = 0
@@ -99,25 +99,25 @@ class Transitions(Section):
 
 
 class Llm(Section):
-    model: str | None = Field(None, min_length=1)
+    model: str | None = Field(default=None, min_length=1)
     base_url: str | None = None
     api_key_env: str = "OPENAI_API_KEY"
     mode: Literal["live", "batch"] = "live"
-    requests_per_minute: float | None = Field(None, gt=0)
-    tokens_per_minute: float | None = Field(None, gt=0)
-    max_cost_usd: float = Field(1.0, ge=0)
+    requests_per_minute: float | None = Field(default=None, gt=0)
+    tokens_per_minute: float | None = Field(default=None, gt=0)
+    max_cost_usd: float = Field(default=1.0, ge=0)
     # US dollars for a million input tokens and for a million output tokens, by model.
     prices: dict[str, tuple[NonNegativeFloat, NonNegativeFloat]] = Field(default_factory=dict)
     response_format: Literal["json_schema", "json_object", "none"] = "json_schema"
     max_tokens_field: Literal["max_completion_tokens", "max_tokens"] = "max_completion_tokens"
-    temperature: float | None = Field(None, ge=0)
+    temperature: float | None = Field(default=None, ge=0)
     extra_body: dict[str, Any] = Field(default_factory=dict)
-    concurrency: int | None = Field(None, gt=0)
-    timeout_seconds: float = Field(120, gt=0)
-    max_attempts: int = Field(6, gt=0)
-    batch_wait_seconds: float = Field(0, ge=0)
-    batch_max_requests: int = Field(50_000, gt=0, le=50_000)
-    batch_queued_tokens: int | None = Field(None, gt=0)
+    concurrency: int | None = Field(default=None, gt=0)
+    timeout_seconds: float = Field(default=120, gt=0)
+    max_attempts: int = Field(default=6, gt=0)
+    batch_wait_seconds: float = Field(default=0, ge=0)
+    batch_max_requests: int = Field(default=50_000, gt=0, le=50_000)
+    batch_queued_tokens: int | None = Field(default=None, gt=0)
     journal: str | None = None
 
     @field_validator("extra_body")
@@ -130,20 +130,20 @@ class Llm(Section):
 
 class Commonsense(Section):
     select: Literal["sample", "all", "pt"] = "sample"
-    dialogues_per_source: int = Field(40, gt=0)
-    min_turns: int = Field(5, gt=0)
-    max_turns: int = Field(10, gt=0)
-    context_turns: int = Field(3, gt=0)
+    dialogues_per_source: int = Field(default=40, gt=0)
+    min_turns: int = Field(default=5, gt=0)
+    max_turns: int = Field(default=10, gt=0)
+    context_turns: int = Field(default=3, gt=0)
     seed: int = 0
     mode: Literal["zero_shot", "one_shot"] = "zero_shot"
     ranker: Literal["llm", "accent"] = "llm"
     prompts: Path | None = None
-    expand_max_tokens: int = Field(1000, gt=0)
-    rank_max_tokens: int = Field(120, gt=0)
+    expand_max_tokens: int = Field(default=1000, gt=0)
+    rank_max_tokens: int = Field(default=120, gt=0)
     comet_model: str = "mismayil/comet-bart-ai2"
     accent_extractor: str = "EchoShao8899/t5_event_relation_extractor"
     accent_embedder: str = "sentence-transformers/paraphrase-MiniLM-L6-v2"
-    beams: int = Field(10, gt=0)
+    beams: int = Field(default=10, gt=0)
 
     @model_validator(mode="after")
     def _window_can_be_filled(self) -> Self:
@@ -156,12 +156,12 @@ class Export(Section):
     pt: bool = True
     sources: tuple[str, ...] = ()
     expansions: bool = False
-    max_true_rank: int = Field(3, ge=1, le=12)
+    max_true_rank: int = Field(default=3, ge=1, le=12)
     expansion_labels: tuple[Label, ...] = ("positive",)
     emoji: Literal["keep", "drop"] = "keep"
     mask: bool = True
-    validation_share: float = Field(0.05, ge=0, lt=0.5)
-    test_share: float = Field(0.05, ge=0, lt=0.5)
+    validation_share: float = Field(default=0.05, ge=0, lt=0.5)
+    test_share: float = Field(default=0.05, ge=0, lt=0.5)
     seed: int = 0
     versions: dict[Literal["turns", "pt_dialogues", "expansions", "rankings"], int] = Field(default_factory=dict)
 
@@ -174,45 +174,45 @@ class Export(Section):
 class Chatbot(Section):
     # None is DialoGPT-large, or DialoGPT-medium for the reverse model.
     base_model: str | None = None
-    batch_dialogues: int = Field(32, gt=0)
-    learning_rate: float = Field(1.5e-4, gt=0)
-    warmup_steps: int = Field(2000, ge=0)
-    max_grad_norm: float = Field(1.0, gt=0)
-    weight_decay: float = Field(0.0, ge=0)
-    epochs: int = Field(5, gt=0)
-    max_steps: int | None = Field(None, gt=0)
-    max_length: int = Field(256, ge=8)
+    batch_dialogues: int = Field(default=32, gt=0)
+    learning_rate: float = Field(default=1.5e-4, gt=0)
+    warmup_steps: int = Field(default=2000, ge=0)
+    max_grad_norm: float = Field(default=1.0, gt=0)
+    weight_decay: float = Field(default=0.0, ge=0)
+    epochs: int = Field(default=5, gt=0)
+    max_steps: int | None = Field(default=None, gt=0)
+    max_length: int = Field(default=256, ge=8)
     loss: Literal["all", "rise"] = "all"
-    eval_steps: int = Field(500, gt=0)
-    eval_dialogues: int = Field(2000, gt=0)
-    patience: int = Field(3, gt=0)
-    micro_batch_tokens: int | None = Field(None, gt=0)
+    eval_steps: int = Field(default=500, gt=0)
+    eval_dialogues: int = Field(default=2000, gt=0)
+    patience: int = Field(default=3, gt=0)
+    micro_batch_tokens: int | None = Field(default=None, gt=0)
     compile: bool = True
     device: Literal["auto", "cpu", "cuda"] = "auto"
-    seed: int = Field(0, ge=0)
+    seed: int = Field(default=0, ge=0)
 
 
 class Replies(Section):
-    top_k: int = Field(10, gt=0)
-    temperature: float = Field(1.0, gt=0)
-    candidates: int = Field(10, gt=0)
-    max_tokens: int = Field(48, ge=4)
-    history_tokens: int = Field(128, ge=8)
+    top_k: int = Field(default=10, gt=0)
+    temperature: float = Field(default=1.0, gt=0)
+    candidates: int = Field(default=10, gt=0)
+    max_tokens: int = Field(default=48, ge=4)
+    history_tokens: int = Field(default=128, ge=8)
     seed: int | None = None
 
 
 class Evaluate(Section):
-    dialogues: int = Field(100, gt=0)
-    context_turns: int = Field(1, gt=0)
+    dialogues: int = Field(default=100, gt=0)
+    context_turns: int = Field(default=1, gt=0)
     scorer: str = "openai-community/gpt2"
     context_per_token: bool = False
-    seed: int = Field(0, ge=0)
+    seed: int = Field(default=0, ge=0)
 
 
 class Settings(Section):
-    warehouse: str | None = Field(None, min_length=1)
-    catalog_schema: str | None = Field(None, alias="schema", pattern=r"^[\w-]+(\.[\w-]+)?$")
-    report: str | None = Field(None, min_length=1)
+    warehouse: str | None = Field(default=None, min_length=1)
+    catalog_schema: str | None = Field(default=None, alias="schema", pattern=r"^[\w-]+(\.[\w-]+)?$")
+    report: str | None = Field(default=None, min_length=1)
     spark: dict[str, str | bool] = Field(default_factory=dict)
     ingest: Ingest = Ingest()
     sentiment: Sentiment = Sentiment()

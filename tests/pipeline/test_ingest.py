@@ -78,7 +78,7 @@ def test_threads_grow_across_nights_and_a_shared_prefix_counts_once(user):
 
 
 def test_a_forgotten_source_leaves_every_table_and_stays_out(user, tiny_model):
-    user.write("in/a.csv", TURNS + "1,0,secret 😢\n1,1,shared\n1,2,😊\n1,3,\n2,0,secret two\n")
+    user.write("in/a.csv", TURNS + "1,0,Zyzzy 😢\n1,1,shared\n1,2,😊\n1,3,\n2,0,Zyzzy two\n")
     user.run("run", user.folder / "in/a.csv", user.write("b.txt", "shared\nkept"), sentiment__model=tiny_model)
     everything = user.dialogues()
     assert "no source 'c'" in user.fails("forget", "--source", "c")
@@ -91,7 +91,7 @@ def test_a_forgotten_source_leaves_every_table_and_stays_out(user, tiny_model):
     user.run("vacuum", "--retain-hours", "0")
     files = {path.name for path in (user.warehouse / "turns").glob("*.parquet")}
     assert files == {uri.rpartition("/")[2] for uri in DeltaTable(str(user.warehouse / "turns")).file_uris()}
-    assert not [path for path in user.warehouse.rglob("*") if path.is_file() and b"secret" in path.read_bytes()]
+    assert not [path for path in user.warehouse.rglob("*") if path.is_file() and b"Zyzzy" in path.read_bytes()]
 
     user.run("ingest", shutil.copy(user.folder / "in/a.csv", user.folder / "again.csv"))
     assert (user.dialogues(), user.rows("rejects")) == ([["shared", "kept"]], [])

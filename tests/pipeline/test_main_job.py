@@ -2,43 +2,11 @@ import csv
 import io
 import json
 
-import pytest
-from deltalake import DeltaTable
-
 from support.models import save_classifier
 from support.user import contents
-from upturn.config import Sentiment
-from upturn.sentiment.classify import Labeller
-from upturn.warehouse.tables import TABLES
 
 RESULTS = ["turns", "turn_sentiment", "transitions", "transition_matrix", "pt_dialogues"]
 CHATS = "so sad 😢\n@sam there there\n😊\n\n=1+1\nso sad\n@kim there there\nhm 😂\nbad 😡\nok 😐\n"
-
-
-def test_the_sample_runs_on_the_default_model_and_a_rerun_changes_nothing(user):
-    summary = user.run("run")
-    assert all(part in summary for part in ("Funnel", "disagreed", "to positive", "PT dialogue ", "upturn sql"))
-    assert 35 < len(user.rows("pt_dialogues")) < 75
-
-    turns = {(turn["dialogue_id"], turn["turn_index"]): turn["text"] for turn in user.rows("turns")}
-    stored = user.rows("turn_sentiment")
-    verdicts = Labeller(Sentiment()).label([turns[row["dialogue_id"], row["turn_index"]] for row in stored])
-    for row, verdict in zip(stored, verdicts, strict=True):
-        assert {key: row[key] for key in verdict} == pytest.approx(verdict, abs=1e-4)
-
-    before = user.versions()
-    assert "texts scored 0" in user.run("run")
-    assert {name for name, version in user.versions().items() if version != before[name]} == {"runs"}
-
-    for name in before:
-        table = DeltaTable(str(user.warehouse / name))
-        assert table.protocol().min_reader_version == 1
-        assert table.metadata().description == TABLES[name].comment
-        assert table.metadata().configuration["upturn.format_version"] == "1"
-        assert [(f.name, f.metadata["comment"]) for f in table.schema().fields] == [
-            (f.name, f.comment) for f in TABLES[name].fields
-        ]
-    assert "sample and your own data" in user.fails("ingest", user.write("mine.txt", "a\nb"))
 
 
 def test_inference_is_paid_for_once(user):

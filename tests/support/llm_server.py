@@ -11,6 +11,7 @@ from collections import Counter
 
 from aiohttp import web
 
+MOODS = ("is lovely 😊", "is awful 😢")
 FAULTS = ("429", "500", "timeout", "cut_off", "malformed", "refusal")
 
 
@@ -26,7 +27,7 @@ def default_answer(body):
         return json.dumps({"ranking": rng.sample(range(1, 13), 12)})
     names = body["response_format"]["json_schema"]["schema"]["required"]
     return json.dumps(
-        {name: f"Reply {index} of {rng.random():.6f} {'😊😢'[index % 2]}" for index, name in enumerate(names)}
+        {name: f"Reply {index} of {rng.random():.6f} {MOODS[index % 2]}" for index, name in enumerate(names)}
     )
 
 

@@ -14,7 +14,7 @@ def test_a_catalog_schema_is_a_warehouse_too(user, spark):
     user.run("run", user.write("a.csv", rows), "--schema", "spark_catalog.corpus", sentiment__vote="given")
     user.run("run", user.write("b.csv", rows + "1,d,positive\n"), "--schema", "corpus", sentiment__vote="given")
     assert [len(row.turns) for row in spark.table("corpus.pt_dialogues").collect()] == [4]
-    assert [row.status for row in spark.table("corpus.runs").collect()] == ["succeeded"] * 6
+    assert [row.status for row in spark.table("corpus.runs").collect()] == ["succeeded"] * 8
 
 
 def test_a_lease_refuses_a_second_run_and_outwaits_a_dead_one(spark, tmp_path, monkeypatch):

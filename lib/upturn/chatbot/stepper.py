@@ -57,7 +57,7 @@ class Stepper:
         self._total.zero_()
         for rows in self._own_rows(examples):
             self._graphs.run(rows.shape[1], lambda: self._backward(rows))  # noqa: B023 (it is called at once)
-        norm = torch.linalg.vector_norm(self._ranks.sum(self._gradients))
+        norm: Tensor = torch.linalg.vector_norm(self._ranks.sum(self._gradients))
         self._gradients.mul_((self._settings.max_grad_norm / (norm + 1e-6)).clamp(max=1))
         for group in self.optimiser.param_groups:
             group["lr"] = learning_rate

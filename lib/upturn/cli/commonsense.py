@@ -1,6 +1,5 @@
 """The commands that call an LLM."""
 
-
 from typer import Typer
 
 from upturn.cli.options import Conf, DryRun, Schema, Set, WarehouseAt, corpus_with, settings_from

@@ -1,12 +1,9 @@
 """The options that commands share, and the settings that they add up to."""
 
-from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
-
-from upturn.errors import UpturnError
 
 if TYPE_CHECKING:
     from upturn.api import Corpus
@@ -38,8 +35,7 @@ def settings_from(
 
 
 def corpus_with(settings: "Settings") -> "Corpus":
-    if not all(map(find_spec, ("pyspark", "delta"))):
-        raise UpturnError("This command needs Spark and Delta Lake: pip install 'pyspark>=4.0.1,<4.3' delta-spark")
+    """Spark is imported only now that the settings have passed."""
     from upturn.api import Corpus
 
     return Corpus(settings=settings)

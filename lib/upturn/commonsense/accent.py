@@ -27,7 +27,7 @@ class Seq2Seq:
     @torch.inference_mode()
     def generate(self, texts: Sequence[str], count: int = 1) -> list[list[str]]:
         """The `count` best outputs for each text."""
-        count, results = min(count, self._beams), {}
+        count, results = min(count, self._beams), dict[str, list[str]]()
         distinct = sorted(set(texts), key=lambda text: (len(text), text))
         for start in range(0, len(distinct), self._batch):
             batch = distinct[start : start + self._batch]
@@ -77,11 +77,11 @@ def accent_scores(
     asked = [(row, relation) for row in range(len(items)) for relation in RELATIONS]
     extracted = extractor.generate([prompts.extractor(*items[row], relation) for row, relation in asked])
     pairs = [
-        (*place, *match.groups())
+        (*place, match[1], match[2])
         for place, (text,) in zip(asked, extracted, strict=True)
         if (match := _EVENTS.fullmatch(text))
     ]
-    expected = comet.generate([prompts.comet(str(head), str(relation)) for _, relation, head, _ in pairs], count=10)
+    expected = comet.generate([prompts.comet(head, relation) for _, relation, head, _ in pairs], count=10)
 
     scores: list[dict[str, float]] = [{} for _ in items]
     for (row, relation, _, tail), tails in zip(pairs, expected, strict=True):

@@ -156,7 +156,7 @@ class Coordinator:
         cost = cost_of(outcome, self._price, worst)
         self._budget.settle(worst, cost)
         self._pacer.learn(time.monotonic(), outcome)
-        self.counts.update(calls=1, throttled=outcome.kind == "throttled")
+        self.counts.update(calls=1, throttled=int(outcome.kind == "throttled"))
         self._watch_health(outcome, is_final)
         if cost or (is_final and outcome.kind != "fatal"):
             self._save(call_row(key, subject, outcome, cost))

@@ -77,7 +77,7 @@ def _completion(body: Any, check: Callable[[str], object]) -> Outcome:
     except (TypeError, LookupError, AttributeError):
         return Outcome("unavailable", error="the reply is not a chat completion", billable=True)
     text = content.encode(errors="replace").decode() if isinstance(content, str) else None
-    billed = Outcome("answered", text, None, *counts, billable=True)  # type: ignore[misc]
+    billed = Outcome("answered", text, None, counts[0], counts[1], billable=True)
     if refusal or choice.get("finish_reason") == "content_filter":
         return billed._replace(kind="refused", error=f"refused: {refusal or 'content filter'}")
     if choice.get("finish_reason") == "length":

@@ -105,7 +105,7 @@ def _stretches(turns: list[dict[str, Any]], settings: Export) -> list[list[dict[
     texts = (mask(turn["text"]) if settings.mask else turn["text"] for turn in turns)
     if settings.emoji == "drop":
         texts = (" ".join(split_emoji(text)[1].split()) for text in texts)
-    kept = [turn | {"text": text} for turn, text in zip(turns, texts, strict=True) if text]
+    kept: list[dict[str, Any]] = [turn | {"text": text} for turn, text in zip(turns, texts, strict=True) if text]
     unbroken = groupby(enumerate(kept), lambda pair: pair[1]["turn_index"] - pair[0])
     return [[turn for _, turn in stretch] for _, stretch in unbroken]
 

@@ -16,7 +16,7 @@ _BATCH_ROWS = 5000
 
 
 def is_local(spark: SparkSession) -> bool:
-    return bool(re.fullmatch(r"local(\[.*\])?", spark.sparkContext.master))
+    return bool(re.fullmatch(r"local(\[.*\])?", spark.sparkContext.master or ""))
 
 
 def materialised(frame: DataFrame) -> DataFrame:

@@ -133,7 +133,7 @@ class RunLog:
     def _save(self) -> None:
         """The table is small, and rewriting it whole is quicker than a merge, and keeps it in one file."""
         # This command holds the lock, so any other run that is still marked as running has died.
-        earlier = self._before.replace("running", "interrupted", "status")
+        earlier = self._before.replace("running", "interrupted", ["status"])
         rows = self.warehouse.frame(RUNS, [asdict(run) for run in self.stages])
         self.warehouse.replace(RUNS, earlier.union(rows).coalesce(1))
         self._saved = len(self.stages)

@@ -22,6 +22,8 @@ _PROPERTIES = {
     _VERSION_PROPERTY: str(FORMAT_VERSION),
     # Databricks would otherwise turn these on, and not every reader of Delta supports them.
     "delta.enableDeletionVectors": "false",
+    # Statistics would copy people's words into the log, where a vacuum does not reach. No first column is text.
+    "delta.dataSkippingNumIndexedCols": "1",
 }
 _COMMITS_BETWEEN_COMPACTIONS = 12
 _HOUSEKEEPING = ("OPTIMIZE", "VACUUM START", "VACUUM END", "SET TBLPROPERTIES")
@@ -123,14 +125,21 @@ class Warehouse:
 
     def vacuum(self, table: Table, retain_hours: float) -> None:
         """Delete the files that only versions older than `retain_hours` need."""
-        if self.exists(table):
-            check = "spark.databricks.delta.retentionDurationCheck.enabled"
+        conf = self.spark.conf
+        changes = {
             # The check guards against writers at work, which the warehouse's lock rules out.
-            self.spark.conf.set(check, "false")
-            try:
-                self._delta(table).vacuum(retain_hours)
-            finally:
-                self.spark.conf.unset(check)
+            "spark.databricks.delta.retentionDurationCheck.enabled": "false",
+            # Delta lists a table's folder in this many tasks, and the default is 10,000.
+            "spark.sql.sources.parallelPartitionDiscovery.parallelism": "2",
+        }
+        before = {key: str(conf.get(key)) for key in changes}
+        try:
+            for key, value in changes.items():
+                conf.set(key, value)
+            self._delta(table).vacuum(retain_hours)
+        finally:
+            for key, value in before.items():
+                conf.set(key, value)
 
     def ensure(self, table: Table) -> None:
         if not self.exists(table):

@@ -1,0 +1,88 @@
+"""LLM calls from Spark, against a loopback server: use of a quota, and calls a second against a pool of threads."""
+
+import json
+import subprocess
+import sys
+import tempfile
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pandas as pd
+from pyspark.sql import functions as F
+
+from upturn.commonsense.expansion import keyed_requests
+from upturn.commonsense.prompting import RELATIONS, Prompts
+from upturn.commonsense.replies import rank_task
+from upturn.config import Commonsense, Llm, Settings
+from upturn.llm.endpoint import Endpoint
+from upturn.pipeline.asking import Asker
+from upturn.pipeline.opening import writing
+from upturn.warehouse.spark import get_spark, task_slots
+
+TESTS = Path(__file__).parents[1] / "tests"
+sys.path.append(str(TESTS))
+from support.llm_server import LlmServer  # noqa: E402
+
+TASK = rank_task(Commonsense())
+LATENCY, CALLS = 0.2, 16_000
+
+
+def requests(spark, endpoint, count):
+    body = endpoint.body(TASK, *Prompts.load(None).rank([{"speaker": "User 1", "text": "Hello."}], "NUMBER", RELATIONS))
+    numbered = spark.range(count).select(F.col("id").cast("string").alias("dialogue_id"))
+    return keyed_requests(numbered.withColumn("body", F.replace(F.lit(body), F.lit("NUMBER"), F.col("dialogue_id"))))
+
+
+def ours(spark, url, count, **settings):
+    """Seconds from a DataFrame of requests to replies in Delta."""
+    endpoint = Endpoint.resolve(Llm(model="m", base_url=url, concurrency=256, **settings))
+    with tempfile.TemporaryDirectory() as folder, writing(Settings(warehouse=folder)) as log:
+        start = time.perf_counter()
+        with log.stage("rank", {}, [], []) as run:
+            Asker(log, endpoint).ask(requests(spark, endpoint, count), TASK, run)
+        assert run.counts["answered"] == count
+        return time.perf_counter() - start
+
+
+def peer(spark, url, count):
+    @F.pandas_udf("string")
+    def ask(bodies: pd.Series) -> pd.Series:
+        import openai
+
+        client = openai.OpenAI(base_url=url, api_key="none")
+        with ThreadPoolExecutor(32) as pool:
+            replies = pool.map(lambda body: client.chat.completions.create(**json.loads(body)), bodies)
+            return pd.Series([reply.choices[0].message.content for reply in replies])
+
+    rows = requests(spark, Endpoint.resolve(Llm(model="m", base_url=url)), count).repartition(task_slots(spark))
+    with tempfile.TemporaryDirectory() as folder:
+        start = time.perf_counter()
+        rows.select("request_key", ask("body").alias("reply")).write.format("delta").save(folder)
+        return time.perf_counter() - start
+
+
+def main():
+    spark = get_spark(Settings(), small_job=True)
+    cores = task_slots(spark)
+    quotas = {"requests, set": ({"rpm": 3000, "tells_limits": False}, {"requests_per_minute": 3000})}
+    quotas["tokens, learned from headers"] = ({"tpm": 1_800_000}, {})
+    for which, (name, (quota, settings)) in enumerate(quotas.items()):
+        with LlmServer(latency=LATENCY, **quota) as server:
+            ours(spark, server.url, 1000, **settings)
+        refused = f"{server.counts['over_quota']} of {server.counts['calls']:,} calls got a 429"
+        print(f"Quota of {name}, {cores} tasks: {server.quota_used(which):.1%} used in steady state; {refused}")
+
+    command = [sys.executable, TESTS / "support/llm_server.py", str(LATENCY)]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as server:
+        url = server.stdout.readline().strip()
+        peer(spark, url, 100)
+        our_rate, peer_rate = (CALLS / run(spark, url, CALLS) / cores for run in (ours, peer))
+    print(
+        f"No quota, {LATENCY} s latency, {CALLS:,} calls, the server on the same {cores} cores; calls/s for each core:"
+    )
+    print(f"  32 threads in a pandas UDF {peer_rate:.0f}; upturn {our_rate:.0f}, {our_rate / peer_rate:.2f}x")
+
+
+if __name__ == "__main__":
+    main()
