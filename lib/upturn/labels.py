@@ -14,7 +14,7 @@ _STARS = re.compile(r"([1-5])(?:[.,]0)?(?: ?stars?)?")
 
 def label_from_name(name: str) -> Label | None:
     """`Positive`, `NEG` or `very negative` as a label. Bare numbers have no agreed order, so give None."""
-    return _NAMES.get(name.strip().lower().replace("_", " "))
+    return _NAMES.get(name.strip().lower().removesuffix(".").replace("_", " "))
 
 
 def label_from_stars(stars: str) -> Label | None:

@@ -25,8 +25,10 @@ def test_metrics_equal_a_worked_case_and_a_random_ranker_scores_chance(spark):
     row = found["worked"]
     assert (row.n, row.failures, row.repaired) == (6, 1, 1)
     assert (row.top1, row.top5, row.top10, row.mrr) == pytest.approx((3 / 6, 4 / 6, 5 / 6, 3.5 / 6))
-    # The dialogues' top-5 hits are 2, 1 and 1 of 2: residuals of 2/3, -1/3, -1/3, so sqrt(2/3 * 3/2) / 6.
-    assert row.top5_low == pytest.approx(4 / 6 - 1.96 / 6)
+    # Top-5: hits of 4 in 6 vary by (2/3)(1/3)/5, which is more than the dialogues' totals do.
+    assert row.top5_low == pytest.approx(4 / 6 - 1.96 * (2 / 45) ** 0.5)
+    # MRR: the dialogues' sums are 2, 7/6 and 1/3, so their residuals are 5/6, 0 and -5/6.
+    assert row.mrr_low == pytest.approx(3.5 / 6 - 1.96 * (2 * (5 / 6) ** 2 * 3 / 2) ** 0.5 / 6)
     assert (found["mute"].n, found["mute"].failures, found["mute"].mrr) == (0, 2, None)
 
     row = found["random"]

@@ -33,6 +33,7 @@ SAVED_AS = {
     "out of order": table([HEADER, *reversed(ROWS)]),
     "floats": table([HEADER, *([f"{row[0]}.0", f"{row[1]}.0", *row[2:]] for row in ROWS[::2]), *ROWS[1::2]]),
     "index column": table([["", *HEADER], *([index, *row] for index, row in enumerate(ROWS))]),
+    "names in any case": table([HEADER, *ROWS[:2], *([*row[:2], row[2].upper(), row[3]] for row in ROWS[2:])]),
     "header twice": table([HEADER, *ROWS[:3], HEADER, *ROWS[3:]]),
     "rows twice": table([HEADER, *ROWS, *ROWS]),
 }

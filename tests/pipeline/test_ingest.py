@@ -13,6 +13,8 @@ POSTS = "tweet_id,author_id,text,in_response_to_tweet_id,sentiment\n"
 def test_folders_globs_gzip_parquet_and_tables(user, spark):
     user.write("in/a [1] 50%.txt", "a\nb\n\na\nb")
     user.write("in/deep/b.JSONL.gz", gzip.compress(json.dumps({"messages": ["c", "d"]}).encode()))
+    user.warehouse = user.folder / "in/warehouse"
+    user.write("in/warehouse/posts/stray.parquet", "never read")
     user.write("in/README.txt", "not a dialogue")
     user.write("globbed1.csv", TURNS + "1,0,e")
 

@@ -76,7 +76,8 @@ class Stepper:
         return float(self._ranks.sum(total))
 
     def _backward(self, rows: Tensor) -> None:
-        loss = self._loss(rows) * self._scale
+        with any_shape_attention():
+            loss = self._loss(rows) * self._scale
         loss.backward()
         self._total += loss.detach()
 

@@ -1,5 +1,6 @@
 """The `upturn` command. Heavy libraries are imported inside commands, so that help and mistakes are quick."""
 
+import io
 import os
 import sys
 from collections.abc import Sequence
@@ -24,6 +25,9 @@ app.add_typer(chatbot.app)
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Return on success, since Databricks counts even `sys.exit(0)` as a failure. Exit with 1 or 2 otherwise."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # Schedulers often set no locale, and the results are full of emoji.
+        sys.stdout.reconfigure(encoding="utf-8")
     try:
         app(arguments, prog_name="upturn")
     except SystemExit as exit:

@@ -19,6 +19,7 @@ def ranking_metrics(rankings: DataFrame, failures: DataFrame) -> DataFrame:
         F.count("*").alias("size"),
         F.count_if("repaired").alias("repairs"),
         *(F.sum(score).alias(f"sum_{name}") for name, score in scores.items()),
+        *(F.sum(score * score).alias(f"squares_{name}") for name, score in scores.items()),
     )
     measured = by_dialogue.groupBy(_GROUP).agg(
         F.sum("size").alias("n"), F.sum("repairs").alias("repaired"), *(c for name in scores for c in _estimate(name))
@@ -34,8 +35,10 @@ def _estimate(name: str) -> list[Column]:
     n, dialogues = F.sum(size), F.count("*")
     mean = F.sum(total) / n
     squared_residuals = F.sum(total * total) - 2 * mean * F.sum(total * size) + mean * mean * F.sum(size * size)
-    margin = 1.96 * F.sqrt(F.abs(squared_residuals) * F.try_divide(dialogues, dialogues - 1)) / n
-    # With one dialogue the margin is null, and the interval is all of 0 to 1.
+    clustered = squared_residuals * F.try_divide(dialogues, dialogues - 1) / (n * n)
+    # A few dialogues can agree by luck, so the interval is never narrower than for independent expansions.
+    independent = F.try_divide(F.sum(f"squares_{name}") / n - mean * mean, n - 1)
+    margin = 1.96 * F.sqrt(F.abs(F.greatest(clustered, independent)))
     low, high = F.greatest(mean - margin, F.lit(0.0)), F.least(mean + margin, F.lit(1.0))
     return [mean.alias(name), low.alias(f"{name}_low"), high.alias(f"{name}_high")]
 

@@ -20,6 +20,8 @@ def clean_text(text: str) -> str:
     # Twitter escapes text that was sometimes escaped already.
     while "&" in text and (decoded := fixes.unescape_html(text)) != text:
         text = decoded
+    if "\x1b" in text:
+        text = fixes.remove_terminal_escapes(text)
     if text.isascii():
         return " ".join(_INVISIBLE.sub("", text).split())
     text = fixes.fix_c1_controls(ftfy.fix_encoding(fixes.fix_surrogates(text)))

@@ -44,8 +44,11 @@ DIALOGUE_SCHEMA = (
 
 
 def speakers(named: Sequence[str | None]) -> Sequence[str | None]:
-    """Where a dialogue names nobody, two speakers alternate."""
-    return named if any(named) else ["AB"[index % 2] for index in range(len(named))]
+    """`Ann` and `ann` are one speaker. Where a dialogue names nobody, two speakers alternate."""
+    if not any(named):
+        return ["AB"[index % 2] for index in range(len(named))]
+    spellings: dict[str, str] = {}
+    return [name and spellings.setdefault(name.casefold(), name) for name in named]
 
 
 def build_dialogues(

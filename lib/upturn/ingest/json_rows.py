@@ -21,12 +21,12 @@ def json_rows(lines: Iterable[str], *, may_be_document: bool) -> Iterator[Row]:
     numbered = ((number, line) for number, line in enumerate(lines, 1) if line.strip())
     head = [pair for _, pair in zip(range(3), numbered, strict=False)]
     is_lines = len(head) > 1 and any(_is_row_alone(line) for _, line in head[: 1 if head[0][1][0] == "[" else 3])
-    if may_be_document and head and not is_lines:
+    if head and ((may_be_document and not is_lines) or head[0][1].strip() == "["):
         yield from _document_rows(chain(head, numbered))
         return
     for number, line in chain(head, numbered):
         try:
-            value = _decode(line)
+            value = _decode(line.rstrip(", \r\n"))
         except (ValueError, RecursionError):
             yield Row(number, {}, line.rstrip("\r\n"), "not valid JSON")
             continue

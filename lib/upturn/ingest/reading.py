@@ -54,7 +54,7 @@ def read_entries(lines: Iterable[str], suffix: str, settings: Ingest, *, in_orde
     if not first and len(head) < 50:
         return iter(())
     is_json = suffix in (".json", *JSON_LINES) or (suffix not in DELIMITED and first.startswith(('{"', "[{", '["')))
-    header = None if is_json else find_header(head, partial(_is_header, settings=settings))
+    header = None if is_json else find_header(head, partial(_is_header, settings=settings, is_csv=suffix in DELIMITED))
 
     format = settings.format
     if format == "auto" and not is_json and not header and suffix not in DELIMITED:
@@ -79,10 +79,10 @@ def read_entries(lines: Iterable[str], suffix: str, settings: Ingest, *, in_orde
     return _ROW_READERS[format](chain(sample, rows), layout, sample)
 
 
-def _is_header(names: list[str], settings: Ingest) -> bool:
+def _is_header(names: list[str], settings: Ingest, is_csv: bool) -> bool:
     layout = Layout(names, settings.columns)
     has_ids = layout.candidates("dialogue_id") or layout.candidates("post_id")
-    has_list = layout.among([settings.columns.messages or "messages", "conversations"]) and len(names) > 1
+    has_list = is_csv and layout.candidates("messages") and not layout.candidates("text")
     return bool(
         (layout.candidates("text") and has_ids) or has_list or (layout.among(CONTEXTS) and layout.among(RESPONSES))
     )

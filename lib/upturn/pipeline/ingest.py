@@ -29,6 +29,8 @@ def ingest(log: RunLog, inputs: Sequence[str], settings: Ingest, *, restore: boo
     recorded = {"inputs": list(inputs), "ingest": settings.model_dump()}
     with log.stage("ingest", recorded, reads=[], writes=[TURNS]) as run:
         sources = find_sources(warehouse.spark, inputs, settings)
+        # An input folder may hold the warehouse itself.
+        sources = [source for source in sources if source.file.is_table or not warehouse.holds(source.uri)]
         unread = _unread(warehouse, sources, restore)
         run.counts = {"files": len(unread), "unchanged_files": len(sources) - len(unread)}
         if not unread:

@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 # Points are complex numbers, with y pointing down as in SVG.
-NODES = {"negative": 82 + 228j, "neutral": 190 + 92j, "positive": 298 + 228j}
-RADIUS = 32
+NODES = {"negative": 90 + 228j, "neutral": 190 + 94j, "positive": 290 + 228j}
+RADIUS = 34
 _CENTRE = sum(NODES.values()) / 3
 # As in the paper's Figure 1, rarer transitions are grey.
 _COMMON = 0.1
@@ -47,7 +47,7 @@ def _loop(node: complex) -> tuple[str, complex]:
         node + distance * out * _turn(angle)
         for distance, angle in ((RADIUS, -28), (84, -26), (84, 26), (RADIUS + 10, 26))
     ]
-    return f"M{_xy(points[0])} C{' '.join(map(_xy, points[1:]))}", node + 68 * out
+    return f"M{_xy(points[0])} C{' '.join(map(_xy, points[1:]))}", node + 74 * out
 
 
 def _turn(degrees: float) -> complex:

@@ -1,5 +1,6 @@
 """The Spark to work with: the one that is given, or else an embedded one."""
 
+import math
 import os
 import shutil
 import subprocess
@@ -22,6 +23,7 @@ from upturn.progress import working
 _EXTENSION = "io.delta.sql.DeltaSparkSessionExtension"
 _CATALOG = {"spark.sql.catalog.spark_catalog": "org.apache.spark.sql.delta.catalog.DeltaCatalog"}
 _GIB_FOR_EACH_WORKER = 1.5
+_TASKS_FOR_EACH_GPU = 4
 _JAVA_OPTIONS = "-XX:+UseParallelGC -XX:ReservedCodeCacheSize=256m"
 # A small job ends before compiling, replanning and skipping files have paid for themselves.
 _SMALL_JOB = {
@@ -106,10 +108,12 @@ def _embedded_conf(small_job: bool) -> dict[str, str]:
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     # Every slot holds a copy of the model, so where memory is short there are fewer slots, with more threads.
     slots = max(min(cores, int((gib - heap) / _GIB_FOR_EACH_WORKER)), 1)
+    if gpus := len(list(Path("/dev").glob("nvidia[0-9]*"))):
+        slots = min(slots, _TASKS_FOR_EACH_GPU * gpus)
     conf = {
         "spark.master": f"local[{cores}]",
         "spark.app.name": "upturn",
-        "spark.task.cpus": str(cores // slots),
+        "spark.task.cpus": str(math.ceil(cores / slots)),
         "spark.driver.host": "127.0.0.1",
         "spark.driver.memory": f"{heap}g",
         "spark.driver.defaultJavaOptions": _JAVA_OPTIONS,

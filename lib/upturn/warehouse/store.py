@@ -15,7 +15,7 @@ from pyspark.sql.types import ArrayType, StructField, StructType
 from upturn.config import Settings
 from upturn.errors import UpturnError
 from upturn.warehouse.locations import DEFAULT_FOLDER, qualified, warehouse_folder
-from upturn.warehouse.tables import FORMAT_VERSION, Table
+from upturn.warehouse.tables import FORMAT_VERSION, TABLES, Table
 
 _VERSION_PROPERTY = "upturn.format_version"
 _PROPERTIES = {
@@ -56,6 +56,11 @@ class Warehouse:
         if self.schema:
             return self.in_schema(table.name)
         return f"delta.{_quoted(f'{self._root}/{table.name}')}"
+
+    def holds(self, uri: str) -> bool:
+        """Whether a file is part of one of the tables."""
+        inside = unquote(uri).removeprefix(f"{self._root}/")
+        return inside.partition("/")[0] in TABLES
 
     def side_folder(self, name: str) -> str | None:
         """A place for files beside the tables; None in a catalog that manages its own storage."""

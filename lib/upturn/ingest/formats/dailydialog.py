@@ -19,5 +19,5 @@ def read(lines: Iterable[str]) -> Iterator[Entry]:
             yield Entry(number, line, problem=f"no {END_OF_TURN} in the line")
             continue
         for turn in line.removesuffix(END_OF_TURN).split(END_OF_TURN):
-            text = _SPACE_BEFORE_MARK.sub("", _CONTRACTION.sub(r"\1", turn.strip()))
+            text = _SPACE_BEFORE_MARK.sub("", _CONTRACTION.sub(r"\1", " ".join(turn.split())))
             yield Entry(number, turn, text, str(number))

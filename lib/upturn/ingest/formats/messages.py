@@ -2,9 +2,10 @@
 
 import ast
 import json
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from itertools import count, takewhile
+from itertools import count, pairwise, takewhile
 from typing import Any
 
 from upturn.errors import UpturnError
@@ -14,6 +15,7 @@ from upturn.ingest.entries import Entry, Row, as_id
 from upturn.ingest.json_rows import keyed
 from upturn.labels import Label, label_from_name
 
+_PYTHON_PIECE = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|[\w.+-]+|\S""")
 # Instructions to a model, and its traffic with tools, are not things that anyone said.
 _NOT_SPEAKERS = {"system", "developer", "tool", "function", "function_call", "observation"}
 
@@ -83,11 +85,18 @@ def _messages(values: dict[str, Any], keys: list[str]) -> list[Any] | None:
 def _as_list(value: Any) -> list[Any] | None:
     """A list, or the list that a CSV cell spells out in JSON or as Python prints it."""
     if isinstance(value, str) and value.lstrip().startswith("["):
-        for parse in (json.loads, ast.literal_eval):
+        for parse in (json.loads, _python_list):
             with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
                 value = parse(value.strip())
                 break
     return value if isinstance(value, list) else None
+
+
+def _python_list(text: str) -> Any:
+    """NumPy prints no commas between items, and Python would read strings side by side as one."""
+    pieces = _PYTHON_PIECE.findall(text)
+    joined = (f"{a}," if a[-1] in "'\"}" and b[0] in "'\"{" else a for a, b in pairwise([*pieces, " "]))
+    return ast.literal_eval(" ".join(joined))
 
 
 def _spoken(content: Any) -> Any:

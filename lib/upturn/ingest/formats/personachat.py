@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator
 
 from upturn.ingest.entries import Entry
 
-PERSONA = re.compile(r"\d+ (?:your|partner's) persona:", re.IGNORECASE)
-EXCHANGE = re.compile(r"(\d+) ([^\t]*)\t([^\t]*)")
+PERSONA = re.compile(r"\d+\s(?:your|partner's)\spersona:", re.IGNORECASE)
+EXCHANGE = re.compile(r"(\d+)[^\S\t]([^\t]*)\t([^\t]*)")
 _NOBODY_OPENS = "__SILENCE__"
 
 
@@ -15,7 +15,7 @@ def read(lines: Iterable[str]) -> Iterator[Entry]:
     for number, line in enumerate(lines, 1):
         if not line.strip():
             continue
-        if counter := re.match(r"\d+(?= )", line):
+        if counter := re.match(r"\d+(?=\s)", line):
             if int(counter[0]) <= previous:
                 dialogue = str(number)
             previous = int(counter[0])
