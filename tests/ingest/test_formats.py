@@ -156,6 +156,11 @@ def test_public_data_sets_give_their_known_counts(data, name, dialogues, turns):
     )
 
 
+def test_both_editions_of_meld_clean_to_the_same_dialogues(data):
+    new, old = (read("a.csv", (data / f"meld/train_sent_emo{end}.csv").read_bytes()) for end in ("", "_2019"))
+    assert [dialogue.turns for dialogue in new.dialogues] == [dialogue.turns for dialogue in old.dialogues]
+
+
 @pytest.mark.parametrize(("name", "posts"), [("support_sample.csv", 93), ("support_resaved.csv", 5000)])
 def test_public_threads_give_their_known_counts(data, name, posts):
     result = read(name, (data / "twitter" / name).read_bytes())

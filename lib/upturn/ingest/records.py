@@ -3,6 +3,7 @@
 import codecs
 import json
 from collections.abc import Iterable, Iterator, Mapping
+from functools import lru_cache
 from itertools import groupby
 from operator import itemgetter
 from typing import Any, NamedTuple
@@ -14,6 +15,7 @@ from upturn.ingest.entries import Entry, key_of
 from upturn.ingest.reading import read_entries
 
 _MAX_RAW_CHARS = 10_000
+_clean_name = lru_cache(maxsize=4096)(clean_text)
 
 
 class InputFile(NamedTuple):
@@ -101,6 +103,7 @@ def _decode(chunks: Iterable[bytes | None], encoding: str, settings: Ingest) -> 
 def _records(entries: Iterable[Entry], file_id: int, piece: int, file: InputFile, settings: Ingest) -> Iterator[Record]:
     lost = 0
     for place, entry in enumerate(entries):
+        speaker = entry.speaker and _clean_name(entry.speaker)
         text, reason = (None, entry.problem) if entry.problem else _checked(entry.text, settings)
         is_post = entry.post_id is not None
         # Only a dialogue with an id of its own can have rows in other pieces and files.
@@ -115,12 +118,12 @@ def _records(entries: Iterable[Entry], file_id: int, piece: int, file: InputFile
             entry.position,
             entry.timed,
             lost,
-            entry.speaker,
+            speaker,
             text,
             entry.label,
             entry.post_id,
             entry.parent_id,
-            key_of("post", entry.post_id, entry.parent_id, entry.speaker, text) if is_post else None,
+            key_of("post", entry.post_id, entry.parent_id, speaker, text) if is_post else None,
             reason,
             _raw(entry.original) if reason else None,
         )
