@@ -1,0 +1,38 @@
+"""Typed settings."""
+
+from upturn.config.loading import load_settings, setting_names
+from upturn.config.sections import (
+    Chatbot,
+    Columns,
+    Commonsense,
+    Evaluate,
+    Export,
+    Format,
+    Ingest,
+    Llm,
+    Replies,
+    Rule,
+    Sentiment,
+    Settings,
+    TrainSentiment,
+    Vote,
+)
+
+__all__ = [
+    "Chatbot",
+    "Columns",
+    "Commonsense",
+    "Evaluate",
+    "Export",
+    "Format",
+    "Ingest",
+    "Llm",
+    "Replies",
+    "Rule",
+    "Sentiment",
+    "Settings",
+    "TrainSentiment",
+    "Vote",
+    "load_settings",
+    "setting_names",
+]
