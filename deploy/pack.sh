@@ -14,5 +14,6 @@ options=(--quiet --no-compile --constraint constraints.txt --target "$scratch/en
 deploy/cluster_wheel.sh "$scratch"
 "${PYTHON:-python3}" -m pip install "${options[@]}" "$scratch"/*.whl
 mkdir -p "$(dirname "$archive")"
-tar -cf "$archive" -C "$scratch/env" .
+# Spark refuses an archive that has an entry named "./".
+ls "$scratch/env" | tar -cf "$archive" -C "$scratch/env" -T -
 echo "$archive"
