@@ -74,7 +74,7 @@ class FixedShapeSampler:
         # The candidates so far, newest token last, with -1 where there is none yet.
         self._tokens = torch.zeros(settings.candidates, settings.max_tokens, dtype=torch.long, device=device)
         self._place = torch.zeros(1, dtype=torch.long, device=device)
-        self._graphs = Graphs(device.type == "cuda")
+        self._graphs = Graphs(settings.cuda_graph and device.type == "cuda")
 
     def sample(self, prompt: list[int]) -> list[list[int]]:
         self._tokens.fill_(-1)

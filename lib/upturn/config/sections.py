@@ -194,6 +194,7 @@ class Replies(Section):
     candidates: int = Field(default=10, gt=0)
     max_tokens: int = Field(default=48, ge=4)
     history_tokens: int = Field(default=128, ge=8)
+    cuda_graph: bool = True
     seed: int | None = None
 
 
