@@ -42,7 +42,7 @@ def test_classify_with_the_default_model(tmp_path, capsys):
     lines = [
         "I love this, thank you!",
         "",
-        "The bus leaves at five.",
+        "The meeting is on Tuesday at 3pm in room 4.",
         "This is awful &amp; I hate it 😊",
         "😢",
     ]
