@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test test-deployment setup java
+.PHONY: run test test-slow setup java
 
 run: setup
 	@$(BIN)/upturn run
@@ -12,8 +12,8 @@ test: setup
 	$(BIN)/mypy
 	$(BIN)/pytest
 
-test-deployment: setup
-	$(BIN)/pytest -m deployment
+test-slow: setup
+	$(BIN)/pytest -m slow
 
 setup: java .venv/installed
 

@@ -18,7 +18,7 @@ from local_cluster import DEPLOY, daemon, free_port, local_cluster
 from support.llm_server import LlmServer
 from support.user import contents, read_table
 
-pytestmark = pytest.mark.deployment
+pytestmark = pytest.mark.slow
 JOBS = DEPLOY.parent / "jobs"
 
 

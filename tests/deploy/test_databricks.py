@@ -44,6 +44,7 @@ def test_the_wheel_fits_the_runtime_and_leaves_its_spark_alone(tmp_path):
     assert all(version in wanted[name] for name, version in RUNTIME_18_ML.items())
 
 
+@pytest.mark.slow
 def test_each_tasks_arguments_run_through_the_entry_point(user, spark, tiny_model, monkeypatch):
     spark.sql(f"CREATE SCHEMA nightly LOCATION '{user.folder}/nightly'")
     rows = [f"{n},{text}" for n in range(6) for text in (f"{'😢' * (n + 1)}", f"reply {n}", "😊")]

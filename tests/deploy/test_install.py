@@ -7,7 +7,7 @@ import pytest
 
 from support.user import read_table
 
-pytestmark = pytest.mark.deployment
+pytestmark = pytest.mark.slow
 ROOT = Path(__file__).parents[2]
 
 

@@ -77,6 +77,7 @@ def test_expand_rank_export_and_forget(user, server, llm, monkeypatch):
     assert {row["n"] for row in user.rows("ranking_metrics")} == {120, 110}
 
 
+@pytest.mark.slow
 def test_a_killed_run_loses_only_its_last_seconds_and_a_capped_one_goes_on(user, server, llm):
     user.run("ingest", user.write("a.txt", chats(range(60))))
     llm |= {"commonsense__select": "all", "llm__concurrency": 4}
