@@ -36,6 +36,8 @@ from upturn.warehouse.tables import (
 )
 
 _TURN = ["dialogue_id", "turn_index"]
+# A forgotten post keeps its ids, so that its replies stay linked to its parent.
+_POST_CONTENT = ["source", "speaker", "text", "given_label"]
 
 
 def forget(log: RunLog, sources: Sequence[str], dialogues: Sequence[str], journal: str | None) -> StageRun:
@@ -52,12 +54,12 @@ def forget(log: RunLog, sources: Sequence[str], dialogues: Sequence[str], journa
         # `turns` goes last: until it does, the same command finds the same rows, and finishes the work.
         warehouse.append(FORGOTTEN, doomed.join(warehouse.read(FORGOTTEN), _TURN, "left_anti"))
         unshared = doomed.join(kept, "turn_key", "left_anti").select("turn_key")
-        warehouse.change_matching(POSTS, unshared, blank=["source", "speaker", "text", "given_label"])
+        warehouse.change_matching(POSTS, unshared, blank=_POST_CONTENT)
         warehouse.change_matching(REJECTS, doomed.select("dialogue_id"))
         if not dialogues:
             names = warehouse.frame(INPUT_FILES, [{"source": name} for name in sources]).select("source")
             warehouse.change_matching(REJECTS, names)
-            warehouse.change_matching(POSTS, names, blank=["source", "speaker", "text", "given_label"])
+            warehouse.change_matching(POSTS, names, blank=_POST_CONTENT)
             warehouse.change_matching(INPUT_FILES, names, blank=["source", "path"])
         touched = doomed.select("dialogue_id")
         if warehouse.exists(SENTIMENT_SCORES):

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from upturn.config import TrainSentiment
 from upturn.errors import UpturnError, first_line
 from upturn.ingest.cleaning import clean_text
-from upturn.ingest.delimited import Header, column_key, find_header, header_candidates, read_rows
+from upturn.ingest.delimited import Header, column_key, find_header, header_candidates, peek, read_rows
 from upturn.labels import LABELS, Label, label_from_name, label_from_stars
 from upturn.sentiment.model_input import split_turn
 
@@ -137,7 +137,7 @@ def _json_pairs(lines: list[str], settings: TrainSentiment) -> Iterator[tuple[st
 
 
 def _delimited_pairs(lines: list[str], settings: TrainSentiment) -> Iterator[tuple[str, Label | None]]:
-    head = lines[:50]
+    head, _ = peek(lines)
     header = find_header(head, lambda names: _named_layout(names, settings) is not None)
     if header and (layout := _named_layout(header.names, settings)):
         yield from layout.pairs([row.cells for row in read_rows(lines, header)])

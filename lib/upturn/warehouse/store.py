@@ -49,13 +49,14 @@ class Warehouse:
         self.before_commit: Callable[[Table], None] = lambda table: None
         self._opened: set[str] = set()
 
-    def in_schema(self, name: str) -> str:
-        return _quoted(*str(self.schema).split("."), name)
+    def in_schema(self, *name: str) -> str:
+        """The quoted name of something in the schema or, with no name, of the schema."""
+        return _quoted(*str(self.schema).split("."), *name)
 
     def identifier(self, table: Table) -> str:
         if self.schema:
             return self.in_schema(table.name)
-        return f"delta.{_quoted(f'{self._root}/{table.name}')}"
+        return f"delta.{_quoted(self._path(table))}"
 
     def holds(self, uri: str) -> bool:
         """Whether a file is part of one of the tables."""
@@ -66,7 +67,7 @@ class Warehouse:
         """A place for files beside the tables; None in a catalog that manages its own storage."""
         if not self.schema:
             return f"{self._root}/{name}"
-        location = self.spark.catalog.getDatabase(_quoted(*self.schema.split("."))).locationUri
+        location = self.spark.catalog.getDatabase(self.in_schema()).locationUri
         return f"{unquote(location)}/{name}" if location else None
 
     def exists(self, table: Table) -> bool:
@@ -77,7 +78,7 @@ class Warehouse:
         elif self.folder and not (self.folder / table.name).exists():
             found = False
         else:
-            found = DeltaTable.isDeltaTable(self.spark, f"{self._root}/{table.name}")
+            found = DeltaTable.isDeltaTable(self.spark, self._path(table))
         if found:
             self._check_format(table)
             self._opened.add(table.name)
@@ -160,20 +161,23 @@ class Warehouse:
             if self.schema:
                 writer.insertInto(self.identifier(table))
             else:
-                writer.save(f"{self._root}/{table.name}")
+                writer.save(self._path(table))
             return
-        if self.schema and not self.spark.catalog.databaseExists(_quoted(*self.schema.split("."))):
-            self.spark.sql(f"CREATE SCHEMA IF NOT EXISTS {_quoted(*self.schema.split('.'))}")
+        if self.schema and not self.spark.catalog.databaseExists(self.in_schema()):
+            self.spark.sql(f"CREATE SCHEMA IF NOT EXISTS {self.in_schema()}")
         creator = shaped.writeTo(self.identifier(table)).using("delta")
         for key, value in (_PROPERTIES | {"comment": table.comment}).items():
             creator = creator.tableProperty(key, value)
         creator.create()
         self._opened.add(table.name)
 
+    def _path(self, table: Table) -> str:
+        return f"{self._root}/{table.name}"
+
     def _delta(self, table: Table) -> DeltaTable:
         if self.schema:
             return DeltaTable.forName(self.spark, self.identifier(table))
-        return DeltaTable.forPath(self.spark, f"{self._root}/{table.name}")
+        return DeltaTable.forPath(self.spark, self._path(table))
 
     def _check_format(self, table: Table) -> None:
         properties = self.spark.sql(f"SHOW TBLPROPERTIES {self.identifier(table)}").collect()
