@@ -8,11 +8,19 @@ import torch
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from upturn.errors import UpturnError
+from upturn.machine import Share
 
 
 def any_shape_attention() -> AbstractContextManager[Any]:
     """Leave out cuDNN's attention: it builds a plan for each new shape, which takes longer than the batch."""
     return sdpa_kernel([SDPBackend.EFFICIENT_ATTENTION, SDPBackend.FLASH_ATTENTION, SDPBackend.MATH], set_priority=True)
+
+
+def claim_device(wanted: str, share: Share) -> torch.device:
+    """The share's device, with torch held to the share's cores."""
+    if share.cores:
+        torch.set_num_threads(share.cores)
+    return choose_device(wanted, share.gpu, share.slot)
 
 
 def choose_device(wanted: str, address: str | None = None, slot: int = 0) -> torch.device:

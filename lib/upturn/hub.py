@@ -1,8 +1,9 @@
 """Models by Hugging Face id or by folder, fetched once and loaded quietly."""
 
 import hashlib
+import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -74,6 +75,12 @@ def fingerprint(folder: Path) -> str:
         with path.open("rb") as file:
             digest.update(path.name.encode() + hashlib.file_digest(file, "sha256").digest())
     return digest.hexdigest()
+
+
+def model_key(folders: Sequence[Path], *settings: object) -> str:
+    """The key under which the results of these models, run with these settings, are stored."""
+    identity = json.dumps([list(map(fingerprint, folders)), *settings], sort_keys=True)
+    return hashlib.sha256(identity.encode()).hexdigest()[:16]
 
 
 @contextmanager

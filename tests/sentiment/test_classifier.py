@@ -1,41 +1,27 @@
-import random
-
 import numpy as np
 import pytest
 import torch
-import transformers
 from hypothesis import given
 from hypothesis import strategies as st
 
-from support.models import ARCHITECTURES, DEVICES, needs_gpu, save_classifier
+from support.models import ARCHITECTURES, DEVICES, TEXTS, needs_gpu, one_at_a_time, save_classifier
 from upturn.config import Sentiment
 from upturn.devices import choose_device
-from upturn.sentiment import classifier as module
-from upturn.sentiment.classifier import batch_spans
-from upturn.sentiment.loading import load_classifier
+from upturn.sentiment import torch_classifier as module
 from upturn.sentiment.models import resolve_model
-
-_random = random.Random(0)
-TEXTS = [" ".join(_random.choices(["good", "bad", "so", "a", "day!"], k=_random.randint(1, 14))) for _ in range(150)]
+from upturn.sentiment.pretrained import load_pretrained
+from upturn.sentiment.tokens import batch_spans
 
 
 def load(folder, device="cpu", **settings):
     settings = Sentiment(model=folder, **settings)
-    return load_classifier(resolve_model(settings), settings, torch.device(device))
-
-
-def one_at_a_time(folder, texts):
-    model = transformers.AutoModelForSequenceClassification.from_pretrained(folder)
-    tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
-    with torch.no_grad():
-        rows = [model(tokenizer(text, return_tensors="pt").input_ids).logits for text in texts]
-    return torch.cat(rows).softmax(-1).numpy()
+    return load_pretrained(resolve_model(settings), settings, torch.device(device))
 
 
 @pytest.mark.parametrize("device", DEVICES)
 @pytest.mark.parametrize("architecture", ARCHITECTURES)
 def test_scores_equal_the_stock_forward_pass_in_input_order(tmp_path, monkeypatch, architecture, device):
-    monkeypatch.setattr(module, "_CHUNK_TEXTS", 64)
+    monkeypatch.setattr("upturn.sentiment.classifier._CHUNK_TEXTS", 64)
     folder = save_classifier(tmp_path, architecture)
     classifier = load(folder, device, batch_tokens=300)
     assert classifier.model.dtype == (torch.float16 if device == "cuda" else torch.float32)

@@ -32,6 +32,11 @@ def test_the_key_follows_the_weights_and_not_the_path(tmp_path):
     assert resolve_model(Sentiment(model=save_classifier(tmp_path / "a", seed=1))).key != first
 
 
+def test_stored_scores_keep_their_key_and_full_precision_has_its_own():
+    assert resolve_model(Sentiment()).key == "3f1f548482640b7b"
+    assert resolve_model(Sentiment(precision="full")).key != "3f1f548482640b7b"
+
+
 def test_a_model_with_no_trained_head_is_refused(tmp_path):
     transformers.AutoModel.from_pretrained(save_classifier(tmp_path)).save_pretrained(tmp_path)
     with pytest.raises(UpturnError, match="no trained weights"):

@@ -1,5 +1,6 @@
 """Small models of real architectures, with random weights, that need no download."""
 
+import random
 import string
 
 import pytest
@@ -17,6 +18,8 @@ ARCHITECTURES = {
     "distilbert": {"dim": 32, "n_layers": 2, "n_heads": 4, "hidden_dim": 64},
     "electra": _SHAPE | {"embedding_size": 16},
 }
+_random = random.Random(0)
+TEXTS = [" ".join(_random.choices(["good", "bad", "so", "a", "day!"], k=_random.randint(1, 14))) for _ in range(150)]
 
 
 def letter_tokenizer():
@@ -45,6 +48,14 @@ def save_classifier(folder, architecture="bert", classes=LABELS, seed=0, spread=
     transformers.AutoModelForSequenceClassification.from_config(config).save_pretrained(folder)
     tokenizer.save_pretrained(folder)
     return str(folder)
+
+
+def one_at_a_time(folder, texts):
+    model = transformers.AutoModelForSequenceClassification.from_pretrained(folder)
+    tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
+    with torch.no_grad():
+        rows = [model(tokenizer(text, return_tensors="pt").input_ids).logits for text in texts]
+    return torch.cat(rows).softmax(-1).numpy()
 
 
 _NO_DROPOUT = {"resid_pdrop": 0, "embd_pdrop": 0, "attn_pdrop": 0}

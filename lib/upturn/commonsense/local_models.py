@@ -1,6 +1,5 @@
 """The thin UDF that joins COMET and ACCENT to Spark."""
 
-import hashlib
 import json
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -13,7 +12,8 @@ from pyspark.sql import functions as F
 
 from upturn.commonsense.prompting import Prompts
 from upturn.config import Settings
-from upturn.hub import fingerprint, model_folder
+from upturn.hub import model_folder, model_key
+from upturn.machine import Share
 from upturn.warehouse.rows import map_rows
 from upturn.warehouse.shipping import ship, shipped
 from upturn.warehouse.workers import worker_model
@@ -36,12 +36,7 @@ class LocalModels:
         chosen = settings.commonsense
         names = [chosen.comet_model, *([chosen.accent_extractor, chosen.accent_embedder] if accent else [])]
         folders = tuple(map(model_folder, names))
-        identity = [
-            list(map(fingerprint, folders)),
-            prompts.accent if accent else prompts.accent["comet"],
-            chosen.beams,
-        ]
-        key = hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()[:16]
+        key = model_key(folders, prompts.accent if accent else prompts.accent["comet"], chosen.beams)
         return cls(folders, prompts, chosen.beams, settings.sentiment.device, key)
 
     def compute(self, inputs: DataFrame) -> DataFrame:
@@ -55,7 +50,7 @@ class LocalModels:
         while chunk := list(islice(rows, _INPUTS_AT_ONCE)):
             from upturn.commonsense.accent import accent_scores, comet_examples
 
-            comet, *others = worker_model(self.key, self.device, self._load)
+            comet, *others = worker_model(self.key, self._load)
             inputs = [json.loads(text) for _, _, text in chunk]
             if others:
                 pairs = [(item["context"], item["response"]) for item in inputs]
@@ -66,10 +61,11 @@ class LocalModels:
                 (key, subject, json.dumps(output)) for (key, subject, _), output in zip(chunk, outputs, strict=True)
             )
 
-    def _load(self, device: Any) -> list[Any]:
+    def _load(self, share: Share) -> list[Any]:
         from upturn.commonsense.accent import Embedder, Seq2Seq
+        from upturn.devices import claim_device
 
-        folders = list(map(shipped, self.folders))
+        folders, device = list(map(shipped, self.folders)), claim_device(self.device, share)
         return [
             *(Seq2Seq(folder, device, self.beams) for folder in folders[:2]),
             *(Embedder(f, device) for f in folders[2:]),

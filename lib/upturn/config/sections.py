@@ -68,6 +68,7 @@ class Sentiment(Section):
     min_confidence: float = Field(default=0.7, ge=0, le=1)
     emoji_table: Path | None = None
     device: Literal["auto", "cpu", "cuda"] = "auto"
+    precision: Literal["auto", "full"] = "auto"
     max_tokens: int = Field(default=256, ge=8)
     batch_tokens: int | None = Field(default=None, gt=0)
     commit_seconds: float = Field(default=30, gt=0)

@@ -7,6 +7,8 @@ from upturn.config import Sentiment
 from upturn.errors import UpturnError
 from upturn.ingest.cleaning import clean_text
 from upturn.labels import LABELS, Label
+from upturn.machine import Share
+from upturn.sentiment.loading import load_classifier
 from upturn.sentiment.mapper import EmojiMapper
 from upturn.sentiment.model_input import split_turn
 from upturn.sentiment.models import resolve_model
@@ -32,12 +34,7 @@ class Labeller:
             raise UpturnError("Plain texts bring no labels, so sentiment.vote=given does not apply to them.")
         self._settings = settings
         self._mapper = EmojiMapper.from_settings(settings)
-        spec = resolve_model(settings)
-        # Imported late, so that a mistake in the settings is reported at once.
-        from upturn.devices import choose_device
-        from upturn.sentiment.loading import load_classifier
-
-        self.classifier = load_classifier(spec, settings, choose_device(settings.device))
+        self.classifier = load_classifier(resolve_model(settings), settings, Share())
 
     def label(self, texts: Sequence[str]) -> list[Verdict]:
         turns = [split_turn(clean_text(text)) for text in texts]

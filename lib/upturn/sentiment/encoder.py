@@ -1,6 +1,6 @@
 """A classifier's forward pass over texts of unequal length, with no padding where the architecture allows."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import torch
@@ -9,42 +9,20 @@ from torch import Tensor
 from torch.nn.functional import scaled_dot_product_attention
 
 from upturn.devices import any_shape_attention
-
-# These share BERT's layer. RoBERTa and its kin count positions from after the padding id.
-_BERT_LIKE = {"bert", "roberta", "xlm-roberta", "camembert"}
-
-
-class Tokens(NamedTuple):
-    """The token ids of several texts, end to end."""
-
-    ids: NDArray[np.int32]
-    lengths: NDArray[np.int64]
-
-    @property
-    def starts(self) -> NDArray[np.int64]:
-        return np.cumsum(self.lengths) - self.lengths
-
-    @property
-    def positions(self) -> NDArray[np.int64]:
-        """Each token's place in its own text."""
-        return np.arange(self.lengths.sum()) - np.repeat(self.starts, self.lengths)
-
-    def take(self, rows: NDArray[np.int64]) -> "Tokens":
-        chosen = Tokens(self.ids[:0], self.lengths[rows])
-        return chosen._replace(ids=self.ids[np.repeat(self.starts[rows], chosen.lengths) + chosen.positions])
-
-    def cut(self, start: int, stop: int) -> "Tokens":
-        offset, lengths = self.lengths[:start].sum(), self.lengths[start:stop]
-        return Tokens(self.ids[offset : offset + lengths.sum()], lengths)
+from upturn.sentiment.models import has_bert_layers
+from upturn.sentiment.tokens import Tokens
 
 
 def logits(model: Any, tokens: Tokens) -> Tensor:
     """One row of logits for each text. The texts must be in order of length."""
-    config = model.config
-    plain_attention = getattr(config, "position_embedding_type", "absolute") == "absolute"
-    packs = config.model_type in _BERT_LIKE and plain_attention and not config.is_decoder
+    packs = has_bert_layers(vars(model.config) | {"model_type": model.config.model_type})
     with any_shape_attention():
         return _packed_logits(model, tokens) if packs else _padded_logits(model, tokens)
+
+
+def first_position(config: Any) -> int:
+    """RoBERTa and its kin count positions from after the padding id."""
+    return 0 if config.model_type == "bert" else int(config.pad_token_id) + 1
 
 
 def _on_device(array: NDArray[Any], device: torch.device) -> Tensor:
@@ -65,7 +43,7 @@ def _padded_logits(model: Any, tokens: Tokens) -> Tensor:
 def _packed_logits(model: Any, tokens: Tokens) -> Tensor:
     """Run the model's own modules on one matrix of all tokens. Only attention needs to know the texts apart."""
     body, is_bert = model.base_model, model.config.model_type == "bert"
-    positions = tokens.positions + (0 if is_bert else model.config.pad_token_id + 1)
+    positions = tokens.positions + first_position(model.config)
     ids = _on_device(tokens.ids, model.device)[None]
     hidden = body.embeddings(
         input_ids=ids,

@@ -1,51 +1,33 @@
-"""Load a resolved model onto a device, ready to classify."""
-
-import json
-import warnings
-from pathlib import Path
-from typing import Any
-
-import torch
-from transformers import AutoModelForSequenceClassification, AutoTokenizer
+"""The quickest classifier for a model on this machine. Imports are late, since torch's takes seconds."""
 
 from upturn.config import Sentiment
-from upturn.errors import UpturnError
-from upturn.hub import loading
+from upturn.machine import Share, cores, may_have_gpu
 from upturn.sentiment.classifier import Classifier
-from upturn.sentiment.models import ModelSpec
+from upturn.sentiment.models import ModelSpec, has_bert_layers
 
 
-def load_classifier(spec: ModelSpec, settings: Sentiment, device: torch.device) -> Classifier:
-    base, *adapters = spec.folders
-    with loading(spec.name):
-        tokenizer = AutoTokenizer.from_pretrained(base)
-        if len(tokenizer) <= len(tokenizer.all_special_ids):
-            raise UpturnError(f"Cannot load the model {spec.name}: its tokenizer's files are missing.")
-        model, report = AutoModelForSequenceClassification.from_pretrained(
-            base,
-            num_labels=len(spec.classes),
-            ignore_mismatched_sizes=bool(adapters),
-            dtype=torch.float32,
-            output_loading_info=True,
-        )
-        untrained = set(report["missing_keys"])
-        for adapter in adapters:
-            model = _merged(model, adapter)
-            saved = json.loads((adapter / "adapter_config.json").read_bytes()).get("modules_to_save") or ()
-            untrained = {key for key in untrained if not set(key.split(".")) & set(saved)}
-        if untrained:
-            raise UpturnError(
-                f"Cannot load the model {spec.name}: it has no trained weights for {min(untrained)}. "
-                "Train it with `upturn train-sentiment`."
-            )
-        model.to(device, torch.float16 if device.type == "cuda" else torch.float32).eval()
-        return Classifier(model, tokenizer, spec.classes, settings.max_tokens, settings.batch_tokens)
+def load_classifier(spec: ModelSpec, settings: Sentiment, share: Share) -> Classifier:
+    if not _on_gpu(settings.device, share) and _converts(spec):
+        from upturn.sentiment.cpu.cache import cached_classifier
+
+        return cached_classifier(spec, settings, share.cores or cores())
+
+    from upturn.devices import claim_device
+    from upturn.sentiment.pretrained import load_pretrained
+
+    return load_pretrained(spec, settings, claim_device(settings.device, share))
 
 
-def _merged(model: Any, adapter: Path) -> Any:
-    from peft import PeftModel
+def _on_gpu(wanted: str, share: Share) -> bool:
+    if wanted == "cpu" or (wanted == "auto" and not may_have_gpu()):
+        return False
+    from upturn.devices import claim_device
 
-    with warnings.catch_warnings():
-        # An adapter from a newer peft names options that an older one warns about.
-        warnings.simplefilter("ignore")
-        return PeftModel.from_pretrained(model, str(adapter), torch_device="cpu").merge_and_unload()
+    return claim_device(wanted, share).type == "cuda"
+
+
+def _converts(spec: ModelSpec) -> bool:
+    # The layers of anything larger than BERT-large pass the 2 GiB that an ONNX file may hold.
+    config = spec.config
+    fits = config.get("num_hidden_layers", 12) * config.get("hidden_size", 768) ** 2 <= 24 * 1024**2
+    return has_bert_layers(config) and config.get("hidden_act", "gelu") == "gelu" and fits

@@ -1,14 +1,14 @@
 """From the `sentiment.model` setting to a model's files, its classes, and the key of its scores."""
 
-import hashlib
 import json
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from upturn.config import Sentiment
 from upturn.errors import UpturnError, first_line
-from upturn.hub import fingerprint, model_folder
+from upturn.hub import model_folder, model_key
 from upturn.labels import Label, label_from_name, label_from_stars
 
 DEFAULT_MODEL = Path(__file__).with_name("default_model")
@@ -23,6 +23,15 @@ class ModelSpec:
     # A hash of all that decides a score, so that changed weights never meet old scores.
     key: str
 
+    @property
+    def config(self) -> dict[str, Any]:
+        return _read_json(self.folders[0] / "config.json", self.name)
+
+
+def has_bert_layers(config: Mapping[str, Any]) -> bool:
+    plain_attention = config.get("position_embedding_type", "absolute") == "absolute" and not config.get("is_decoder")
+    return plain_attention and config.get("model_type") in {"bert", "roberta", "xlm-roberta", "camembert"}
+
 
 def resolve_model(settings: Sentiment) -> ModelSpec:
     """Fetch and check the model, without the seconds that importing torch takes."""
@@ -35,8 +44,10 @@ def resolve_model(settings: Sentiment) -> ModelSpec:
     named = folder / "labels.json"
     id2label = _read_json(named if named.exists() else folders[0] / "config.json", name).get("id2label")
     classes = _classes(id2label or {}, settings)
-    identity = [[fingerprint(folder) for folder in folders], classes, settings.max_tokens]
-    return ModelSpec(name, folders, classes, hashlib.sha256(json.dumps(identity).encode()).hexdigest()[:16])
+    identity: list[object] = [classes, settings.max_tokens]
+    if settings.precision == "full":
+        identity.append(settings.precision)
+    return ModelSpec(name, folders, classes, model_key(folders, *identity))
 
 
 def _read_json(path: Path, name: str) -> dict[str, Any]:

@@ -19,10 +19,11 @@ from upturn.errors import UpturnError
 from upturn.hub import commit_of, loading, model_folder
 from upturn.labels import LABELS
 from upturn.progress import note, progress
-from upturn.sentiment.classifier import Classifier, batch_spans
-from upturn.sentiment.encoder import Tokens, logits
+from upturn.sentiment.encoder import logits
 from upturn.sentiment.examples import Example, Splits, load_splits
 from upturn.sentiment.scoring import Scores
+from upturn.sentiment.tokens import Tokens, batch_spans
+from upturn.sentiment.torch_classifier import TorchClassifier
 
 _BERT_LORA_MODULES = ("query", "key", "value", "intermediate.dense")
 _LEARNING_RATE = {"lora": 2e-3, "full": 5e-5}
@@ -48,7 +49,7 @@ def train_sentiment(files: Sequence[Path], test_files: Sequence[Path], output: P
             dtype=torch.float32,
         ).to(choose_device(settings.sentiment.device))
         adapter = get_peft_model(model, _lora_config(model, recipe)) if recipe.lora_rank else None
-    classifier = Classifier(model, tokenizer, LABELS, settings.sentiment.max_tokens, settings.sentiment.batch_tokens)
+    classifier = TorchClassifier(model, tokenizer, LABELS, settings.sentiment)
 
     output.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=output.parent) as scratch:
@@ -83,7 +84,7 @@ def _lora_config(model: Any, recipe: TrainSentiment) -> LoraConfig:
     )
 
 
-def _fit(classifier: Classifier, splits: Splits, recipe: TrainSentiment) -> None:
+def _fit(classifier: TorchClassifier, splits: Splits, recipe: TrainSentiment) -> None:
     """Leave the model at the epoch with the best validation macro recall."""
     model = classifier.model
     tokens = classifier.tokenize([example.text for example in splits.train])
@@ -107,7 +108,9 @@ def _fit(classifier: Classifier, splits: Splits, recipe: TrainSentiment) -> None
     model.load_state_dict(best_weights, strict=False)
 
 
-def _stepper(classifier: Classifier, truth: Any, recipe: TrainSentiment, steps: int) -> Callable[[Tokens, Any], None]:
+def _stepper(
+    classifier: TorchClassifier, truth: Any, recipe: TrainSentiment, steps: int
+) -> Callable[[Tokens, Any], None]:
     """A function that takes one optimiser step on a batch, in as many pieces as the token budget asks."""
     model = classifier.model
     trained = [parameter for parameter in model.parameters() if parameter.requires_grad]
@@ -138,7 +141,7 @@ def _classes(examples: Sequence[Example]) -> Any:
     return np.array([LABELS.index(example.label) for example in examples])
 
 
-def _evaluate(classifier: Classifier, examples: Sequence[Example]) -> Scores:
+def _evaluate(classifier: TorchClassifier, examples: Sequence[Example]) -> Scores:
     classifier.model.eval()
     return Scores(classifier.predict([example.text for example in examples]), _classes(examples))
 
@@ -151,7 +154,7 @@ def _describe(splits: Splits) -> str:
     )
 
 
-def _model_card(classifier: Classifier, splits: Splits, recipe: TrainSentiment) -> str:
+def _model_card(classifier: TorchClassifier, splits: Splits, recipe: TrainSentiment) -> str:
     how = f"a LoRA adapter of rank {recipe.lora_rank}" if recipe.lora_rank else "all weights"
     return (
         f"# Sentiment predictor\n\n`{recipe.base_model}`, {how}, the best of {recipe.epochs} epochs.\n"

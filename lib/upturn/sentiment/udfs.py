@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from typing import TYPE_CHECKING, cast
+from typing import cast
 
 import pandas as pd
 from pyspark.sql import Column
@@ -10,16 +10,14 @@ from pyspark.sql.pandas.functions import pandas_udf
 
 from upturn.config import Sentiment
 from upturn.labels import LABELS
+from upturn.machine import Share
+from upturn.sentiment.classifier import Classifier
+from upturn.sentiment.loading import load_classifier
 from upturn.sentiment.mapper import EmojiMapper
 from upturn.sentiment.model_input import split_turn
 from upturn.sentiment.models import ModelSpec
 from upturn.warehouse.shipping import shipped
 from upturn.warehouse.workers import worker_model
-
-if TYPE_CHECKING:
-    import torch
-
-    from upturn.sentiment.classifier import Classifier
 
 PROBABILITIES = [f"p_{label}" for label in LABELS]
 
@@ -50,10 +48,8 @@ def _udf(function: Callable[..., object], schema: str) -> Callable[[Column], Col
     return cast(Callable[[Column], Column], udf)
 
 
-def _worker_classifier(spec: ModelSpec, settings: Sentiment) -> "Classifier":
-    def load(device: "torch.device") -> "Classifier":
-        from upturn.sentiment.loading import load_classifier
+def _worker_classifier(spec: ModelSpec, settings: Sentiment) -> Classifier:
+    def load(share: Share) -> Classifier:
+        return load_classifier(replace(spec, folders=tuple(map(shipped, spec.folders))), settings, share)
 
-        return load_classifier(replace(spec, folders=tuple(map(shipped, spec.folders))), settings, device)
-
-    return worker_model(spec.key, settings.device, load)
+    return worker_model(f"{spec.key} {settings}", load)

@@ -2,12 +2,11 @@
 
 import os
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, TypeVar, cast
+from typing import Any, TypeVar, cast
 
 from pyspark import TaskContext
 
-if TYPE_CHECKING:
-    import torch
+from upturn.machine import Share
 
 Model = TypeVar("Model")
 
@@ -15,7 +14,7 @@ Model = TypeVar("Model")
 _loaded: dict[tuple[str, str | None], Any] = {}
 
 
-def worker_model(key: str, wanted_device: str, load: Callable[["torch.device"], Model]) -> Model:
+def worker_model(key: str, load: Callable[[Share], Model]) -> Model:
     """Load once for each worker, on the GPU that Spark assigned and within the task's cores."""
     task = TaskContext.get()
     assert task is not None
@@ -23,12 +22,7 @@ def worker_model(key: str, wanted_device: str, load: Callable[["torch.device"], 
     address = gpu.addresses[0] if gpu else None
     if (key, address) not in _loaded:
         os.environ["RAYON_NUM_THREADS"] = str(task.cpus())
-        import torch
-
-        from upturn.devices import choose_device
-
-        torch.set_num_threads(task.cpus())
         for other in [held for held in _loaded if held[0] != key]:
             del _loaded[other]
-        _loaded[key, address] = load(choose_device(wanted_device, address, slot=task.partitionId()))
+        _loaded[key, address] = load(Share(task.cpus(), address, task.partitionId()))
     return cast(Model, _loaded[key, address])

@@ -1,0 +1,52 @@
+"""Load a resolved model into PyTorch, with its adapter merged in."""
+
+import json
+import warnings
+from pathlib import Path
+from typing import Any
+
+import torch
+from transformers import AutoModelForSequenceClassification, AutoTokenizer
+
+from upturn.config import Sentiment
+from upturn.errors import UpturnError
+from upturn.hub import loading
+from upturn.sentiment.models import ModelSpec
+from upturn.sentiment.torch_classifier import TorchClassifier
+
+
+def load_pretrained(spec: ModelSpec, settings: Sentiment, device: torch.device) -> TorchClassifier:
+    base, *adapters = spec.folders
+    with loading(spec.name):
+        tokenizer = AutoTokenizer.from_pretrained(base)
+        if len(tokenizer) <= len(tokenizer.all_special_ids):
+            raise UpturnError(f"Cannot load the model {spec.name}: its tokenizer's files are missing.")
+        model, report = AutoModelForSequenceClassification.from_pretrained(
+            base,
+            num_labels=len(spec.classes),
+            ignore_mismatched_sizes=bool(adapters),
+            dtype=torch.float32,
+            output_loading_info=True,
+        )
+        untrained = set(report["missing_keys"])
+        for adapter in adapters:
+            model = _merged(model, adapter)
+            saved = json.loads((adapter / "adapter_config.json").read_bytes()).get("modules_to_save") or ()
+            untrained = {key for key in untrained if not set(key.split(".")) & set(saved)}
+        if untrained:
+            raise UpturnError(
+                f"Cannot load the model {spec.name}: it has no trained weights for {min(untrained)}. "
+                "Train it with `upturn train-sentiment`."
+            )
+        half = device.type == "cuda" and settings.precision == "auto"
+        model.to(device, torch.float16 if half else torch.float32).eval()
+        return TorchClassifier(model, tokenizer, spec.classes, settings)
+
+
+def _merged(model: Any, adapter: Path) -> Any:
+    from peft import PeftModel
+
+    with warnings.catch_warnings():
+        # An adapter from a newer peft names options that an older one warns about.
+        warnings.simplefilter("ignore")
+        return PeftModel.from_pretrained(model, str(adapter), torch_device="cpu").merge_and_unload()

@@ -1,0 +1,47 @@
+"""The classifier in PyTorch: for GPUs, for training, and for architectures that are not BERT's."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from tokenizers import Tokenizer
+
+from upturn.config import Sentiment
+from upturn.labels import Label
+from upturn.sentiment.classifier import Classifier, Probabilities
+from upturn.sentiment.encoder import logits
+from upturn.sentiment.tokens import Tokens, batch_spans
+
+# A CPU is fastest while a batch's activations stay in its cache; a GPU needs big batches to stay busy.
+_BATCH_TOKENS = {"cpu": 2048, "cuda": 65536}
+
+
+class TorchClassifier(Classifier):
+    def __init__(self, model: Any, tokenizer: Any, classes: Sequence[Label], settings: Sentiment) -> None:
+        self.model = model
+        self.batch_tokens = settings.batch_tokens or _BATCH_TOKENS[model.device.type]
+        # RoBERTa's position table has two rows that no token can use.
+        positions = getattr(model.config, "max_position_embeddings", settings.max_tokens + 2) - 2
+        backend = Tokenizer.from_str(tokenizer.backend_tokenizer.to_str())
+        backend.no_padding()
+        backend.enable_truncation(min(settings.max_tokens, tokenizer.model_max_length, positions))
+        super().__init__(backend, classes)
+
+    @torch.inference_mode()
+    def _score(self, tokens: Tokens) -> Probabilities:
+        while True:
+            try:
+                batches = (tokens.cut(*span) for span in batch_spans(tokens.lengths, self.batch_tokens))
+                scores = torch.cat([logits(self.model, batch) for batch in batches])
+                break
+            except RuntimeError as error:
+                out_of_memory = isinstance(error, torch.OutOfMemoryError) or "allocate memory" in str(error)
+                if not out_of_memory or self.batch_tokens <= tokens.lengths[-1]:
+                    raise
+                self.batch_tokens //= 2
+        if self.model.dtype != torch.float32 and not scores.isfinite().all():
+            # Some models overflow half precision.
+            self.model.float()
+            return self._score(tokens)
+        classes: Probabilities = scores.float().softmax(-1).cpu().numpy()
+        return classes @ self._to_labels
