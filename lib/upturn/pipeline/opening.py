@@ -9,7 +9,7 @@ from upturn.ingest.locations import local_files
 from upturn.pipeline.sql import publish_views
 from upturn.warehouse.locations import warehouse_folder
 from upturn.warehouse.runs import RunLog
-from upturn.warehouse.spark import get_spark
+from upturn.warehouse.spark import get_spark, speed_up_next_start
 from upturn.warehouse.store import Warehouse
 
 _SMALL_JOB_BYTES = 4 * 2**20
@@ -33,3 +33,4 @@ def writing(settings: Settings, inputs: Sequence[str] = (), *, create: bool = Fa
     with log.held():
         yield log
         publish_views(log.warehouse)
+    speed_up_next_start(log.warehouse.spark)

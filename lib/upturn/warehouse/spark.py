@@ -16,23 +16,28 @@ from pyspark import SparkConf, SparkContext
 from pyspark.java_gateway import launch_gateway
 from pyspark.sql import SparkSession
 
+from upturn import machine
 from upturn.config import Settings
 from upturn.errors import UpturnError
 from upturn.progress import working
+from upturn.warehouse.class_archive import ClassArchive
 
 _EXTENSION = "io.delta.sql.DeltaSparkSessionExtension"
 _CATALOG = {"spark.sql.catalog.spark_catalog": "org.apache.spark.sql.delta.catalog.DeltaCatalog"}
 _GIB_FOR_EACH_WORKER = 1.5
 _TASKS_FOR_EACH_GPU = 4
-_JAVA_OPTIONS = "-XX:+UseParallelGC -XX:ReservedCodeCacheSize=256m"
+_JAVA_OPTIONS = "-XX:+UseParallelGC -XX:ReservedCodeCacheSize=256m -XX:MetaspaceSize=256m"
 # A small job ends before compiling, replanning and skipping files have paid for themselves.
+_SMALL_JOB_JAVA_OPTIONS = "-XX:TieredStopAtLevel=1"
 _SMALL_JOB = {
-    "spark.driver.defaultJavaOptions": f"{_JAVA_OPTIONS} -XX:TieredStopAtLevel=1",
     "spark.sql.codegen.wholeStage": "false",
     "spark.sql.codegen.factoryMode": "NO_CODEGEN",
     "spark.sql.adaptive.enabled": "false",
     "spark.databricks.delta.stats.skipping": "false",
 }
+
+# Holds the archive once this process has started a JVM of its own.
+_class_archives: list[ClassArchive] = []
 
 
 def get_spark(settings: Settings, *, small_job: bool = False) -> SparkSession:
@@ -44,6 +49,11 @@ def get_spark(settings: Settings, *, small_job: bool = False) -> SparkSession:
     if "PYSPARK_GATEWAY_PORT" in os.environ:
         return _submitted(own_conf)
     return _embedded(own_conf, small_job, with_metastore=settings.catalog_schema is not None)
+
+
+def speed_up_next_start(spark: SparkSession) -> None:
+    for archive in _class_archives:
+        archive.build(spark)
 
 
 def delta_coordinate() -> str:
@@ -59,7 +69,7 @@ def task_slots(spark: SparkSession) -> int:
 @cache
 def log_file() -> Path:
     """Where the embedded Spark's own output goes, so that the terminal stays quiet."""
-    return _cache_folder() / "spark.log"
+    return machine.cache_folder() / "spark.log"
 
 
 def _submitted(own_conf: dict[str, str]) -> SparkSession:
@@ -78,7 +88,7 @@ def _submitted(own_conf: dict[str, str]) -> SparkSession:
 
 def _embedded(own_conf: dict[str, str], small_job: bool, with_metastore: bool) -> SparkSession:
     java_home = os.environ.get("JAVA_HOME")
-    if not shutil.which("java", path=f"{java_home}/bin" if java_home else None):
+    if not (java := shutil.which("java", path=f"{java_home}/bin" if java_home else None)):
         install = (
             "brew install openjdk@17" if sys.platform == "darwin" else "sudo apt-get install openjdk-17-jre-headless"
         )
@@ -88,8 +98,11 @@ def _embedded(own_conf: dict[str, str], small_job: bool, with_metastore: bool) -
     os.environ["PYSPARK_PYTHON"] = sys.executable
 
     conf = _embedded_conf(small_job) | own_conf
-    jars = [*map(str, _delta_jars()), *filter(None, [own_conf.get("spark.driver.extraClassPath")])]
+    jars = [*map(str, delta_jars()), *filter(None, [own_conf.get("spark.driver.extraClassPath")])]
     conf["spark.driver.extraClassPath"] = os.pathsep.join(jars)
+    _class_archives.append(archive := ClassArchive(Path(java), [*map(Path, jars), _spark_home() / "jars"]))
+    options = [_JAVA_OPTIONS, archive.java_option(), _SMALL_JOB_JAVA_OPTIONS * small_job]
+    conf.setdefault("spark.driver.defaultJavaOptions", " ".join(options))
     if with_metastore:
         conf |= _metastore_conf(Path(conf.get("spark.sql.warehouse.dir", "spark-warehouse")).resolve())
     spark_conf = SparkConf(loadDefaults=False).setAll(list(conf.items()))
@@ -103,12 +116,11 @@ def _embedded(own_conf: dict[str, str], small_job: bool, with_metastore: bool) -
 
 
 def _embedded_conf(small_job: bool) -> dict[str, str]:
-    gib = _memory_gib()
+    gib, cores = machine.memory_gib(), machine.cores()
     heap = min(max(int(gib / 4), 1), 31)
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     # Every slot holds a copy of the model, so where memory is short there are fewer slots, with more threads.
     slots = max(min(cores, int((gib - heap) / _GIB_FOR_EACH_WORKER)), 1)
-    if gpus := len(list(Path("/dev").glob("nvidia[0-9]*"))):
+    if gpus := machine.nvidia_gpus():
         slots = min(slots, _TASKS_FOR_EACH_GPU * gpus)
     conf = {
         "spark.master": f"local[{cores}]",
@@ -116,7 +128,6 @@ def _embedded_conf(small_job: bool) -> dict[str, str]:
         "spark.task.cpus": str(math.ceil(cores / slots)),
         "spark.driver.host": "127.0.0.1",
         "spark.driver.memory": f"{heap}g",
-        "spark.driver.defaultJavaOptions": _JAVA_OPTIONS,
         "spark.ui.enabled": "false",
         "spark.ui.showConsoleProgress": "false",
         "spark.sql.extensions": _EXTENSION,
@@ -136,27 +147,18 @@ def _metastore_conf(folder: Path) -> dict[str, str]:
         "spark.sql.catalogImplementation": "hive",
         "spark.sql.warehouse.dir": str(folder),
         "spark.hadoop.javax.jdo.option.ConnectionURL": f"jdbc:derby:;databaseName={folder}/metastore;create=true",
-        "spark.driver.extraJavaOptions": f"-Dderby.stream.error.file={_cache_folder()}/derby.log",
+        "spark.driver.extraJavaOptions": f"-Dderby.stream.error.file={machine.cache_folder()}/derby.log",
     }
 
 
-def _memory_gib() -> float:
-    total = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
-    container = Path("/sys/fs/cgroup/memory.max")
-    limit = container.read_text().strip() if container.exists() else ""
-    return (min(total, int(limit)) if limit.isdigit() else total) / 2**30
+def _spark_home() -> Path:
+    return Path(os.environ.get("SPARK_HOME") or Path(pyspark.__file__).parent)
 
 
-def _cache_folder() -> Path:
-    folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "upturn"
-    folder.mkdir(parents=True, exist_ok=True)
-    return folder
-
-
-def _delta_jars() -> list[Path]:
+def delta_jars() -> list[Path]:
     """Delta's jars, fetched from Maven Central once. Resolving them at each start would cost seconds."""
     coordinate = delta_coordinate()
-    folder = _cache_folder() / coordinate.replace(":", "_")
+    folder = machine.cache_folder() / coordinate.replace(":", "_")
     with FileLock(f"{folder}.lock"):
         if not folder.exists():
             _fetch(coordinate, folder)
@@ -168,10 +170,10 @@ def _fetch(coordinate: str, folder: Path) -> None:
     with working(f"Fetching {coordinate}"), tempfile.TemporaryDirectory(dir=folder.parent) as ivy:
         nothing = Path(ivy) / "nothing.py"
         nothing.touch()
-        submit = Path(os.environ.get("SPARK_HOME") or Path(pyspark.__file__).parent) / "bin" / "spark-submit"
+        submit = _spark_home() / "bin" / "spark-submit"
         command = [str(submit), "--packages", coordinate, "--conf", f"spark.jars.ivy={ivy}", str(nothing)]
         with log_file().open("wb") as log:
-            environment = os.environ | {"SPARK_HOME": str(submit.parent.parent)}
+            environment = os.environ | {"SPARK_HOME": str(_spark_home())}
             if subprocess.run(command, stdout=log, stderr=log, env=environment, check=False).returncode:
                 raise UpturnError(
                     f"Could not fetch {coordinate}; this needs Maven Central, and Java 17 or 21. See {log_file()}"
