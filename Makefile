@@ -1,7 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# Files of real text for `make bench`, one text a line.
+TEXTS ?= $(wildcard ../shared/data/mojitalk/dev.* ../shared/data/twitter/conversations.txt)
 
-.PHONY: run test test-slow setup java
+.PHONY: run test test-slow bench setup java
 
 run: setup
 	@$(BIN)/upturn run
@@ -14,6 +16,9 @@ test: setup
 
 test-slow: setup
 	$(BIN)/pytest -m slow
+
+bench: setup
+	@$(BIN)/python benchmarks/run.py $(BENCH) --texts $(TEXTS)
 
 setup: java .venv/installed
 

@@ -1,15 +1,11 @@
-"""The emoji table against two lexicons that people labelled, and the mapper's speed against `emoji.emoji_list`."""
+"""The emoji table against two lexicons that people labelled."""
 
 import argparse
 import csv
-import time
 from collections import Counter
 
-import emoji
-
-from corpora import distinct_lines
 from upturn.labels import LABELS
-from upturn.sentiment.emojis import fold, split_emoji
+from upturn.sentiment.emojis import fold
 from upturn.sentiment.mapper import BUNDLED_TABLE, read_table
 
 
@@ -45,18 +41,9 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("ranking", help="the Emoji Sentiment Ranking's CSV")
     parser.add_argument("emotag", help="EmoTag1200's CSV")
-    parser.add_argument("files", nargs="+", help="one text a line")
     arguments = parser.parse_args()
     agreement("Emoji Sentiment Ranking", ranking_labels(arguments.ranking))
     agreement("EmoTag1200", emotag_labels(arguments.emotag))
-
-    texts, start = distinct_lines(arguments.files), time.perf_counter()
-    theirs = [[match["emoji"] for match in emoji.emoji_list(text)] for text in texts]
-    middle = time.perf_counter()
-    ours = [split_emoji(text)[0] for text in texts]
-    peer_rate, our_rate = len(texts) / (middle - start), len(texts) / (time.perf_counter() - middle)
-    print(f"{len(texts):,} texts: emoji_list {peer_rate:,.0f}/s; upturn {our_rate:,.0f}/s, {our_rate / peer_rate:.1f}x")
-    print(f"  different answers: {sum(a != b for a, b in zip(ours, theirs, strict=True))}")
 
 
 if __name__ == "__main__":

@@ -6,11 +6,13 @@ import sys
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
 from pyspark.sql import functions as F
 
+from measuring import Row, rates
 from upturn.commonsense.expansion import keyed_requests
 from upturn.commonsense.prompting import RELATIONS, Prompts
 from upturn.commonsense.replies import rank_task
@@ -25,7 +27,7 @@ sys.path.append(str(TESTS))
 from support.llm_server import LlmServer  # noqa: E402
 
 TASK = rank_task(Commonsense())
-LATENCY, CALLS = 0.2, 16_000
+LATENCY = 0.2
 
 
 def requests(spark, endpoint, count):
@@ -62,27 +64,25 @@ def peer(spark, url, count):
         return time.perf_counter() - start
 
 
-def main():
+def llm_quota(setup):
     spark = get_spark(Settings(), small_job=True)
-    cores = task_slots(spark)
-    quotas = {"requests, set": ({"rpm": 3000, "tells_limits": False}, {"requests_per_minute": 3000})}
-    quotas["tokens, learned from headers"] = ({"tpm": 1_800_000}, {})
+    quotas = {
+        "3,000 requests a minute, set": ({"rpm": 3000, "tells_limits": False}, {"requests_per_minute": 3000}),
+        "1.8 million tokens a minute, learned": ({"tpm": 1_800_000}, {}),
+    }
     for which, (name, (quota, settings)) in enumerate(quotas.items()):
         with LlmServer(latency=LATENCY, **quota) as server:
             ours(spark, server.url, 1000, **settings)
         refused = f"{server.counts['over_quota']} of {server.counts['calls']:,} calls got a 429"
-        print(f"Quota of {name}, {cores} tasks: {server.quota_used(which):.1%} used in steady state; {refused}")
+        yield Row(f"A quota of {name}", upturn=f"{server.quota_used(which):.1%} used", remark=refused)
 
+
+def llm_fan_out(setup):
+    spark = get_spark(Settings(), small_job=True)
     command = [sys.executable, TESTS / "support/llm_server.py", str(LATENCY)]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as server:
         url = server.stdout.readline().strip()
-        peer(spark, url, 100)
-        our_rate, peer_rate = (CALLS / run(spark, url, CALLS) / cores for run in (ours, peer))
-    print(
-        f"No quota, {LATENCY} s latency, {CALLS:,} calls, the server on the same {cores} cores; calls/s for each core:"
-    )
-    print(f"  32 threads in a pandas UDF {peer_rate:.0f}; upturn {our_rate:.0f}, {our_rate / peer_rate:.2f}x")
-
-
-if __name__ == "__main__":
-    main()
+        peer(spark, url, 100), ours(spark, url, 100)
+        for count in (1000, setup.size(16_000)):
+            times = setup.medians(*(partial(run, spark, url, count) for run in (peer, ours)))
+            yield rates(f"LLM calls, {count:,}", count / task_slots(spark), "calls/s a core", *times)

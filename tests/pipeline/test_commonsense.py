@@ -77,6 +77,17 @@ def test_expand_rank_export_and_forget(user, server, llm, monkeypatch):
     assert {row["n"] for row in user.rows("ranking_metrics")} == {120, 110}
 
 
+def test_a_shared_reply_is_forgotten_with_the_last_dialogue_that_needs_it(user, server, llm):
+    user.run("ingest", user.write("a.txt", "same words\n\nsame words"))
+    user.run("expand", commonsense__select="all", **llm)
+    (call,) = user.rows("llm_calls")
+    (other,) = {turn["dialogue_id"] for turn in user.rows("turns")} - {call["subject"]}
+    user.run("forget", "--dialogue", call["subject"])
+    assert user.rows("llm_calls") == [call]
+    user.run("forget", "--dialogue", other)
+    assert [row["response"] for row in user.rows("llm_calls")] == [None]
+
+
 @pytest.mark.slow
 def test_a_killed_run_loses_only_its_last_seconds_and_a_capped_one_goes_on(user, server, llm):
     user.run("ingest", user.write("a.txt", chats(range(60))))

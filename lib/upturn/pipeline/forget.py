@@ -31,11 +31,11 @@ from upturn.warehouse.tables import (
     SELECTED_DIALOGUES,
     SENTIMENT_SCORES,
     TRANSITIONS,
+    TURN_ID,
     TURN_SENTIMENT,
     TURNS,
 )
 
-_TURN = ["dialogue_id", "turn_index"]
 # A forgotten post keeps its ids, so that its replies stay linked to its parent.
 _POST_CONTENT = ["source", "speaker", "text", "given_label"]
 
@@ -48,11 +48,11 @@ def forget(log: RunLog, sources: Sequence[str], dialogues: Sequence[str], journa
         turns = warehouse.read(TURNS)
         is_last = F.col("turn_index") == F.max("turn_index").over(Window.partitionBy("dialogue_id"))
         doomed = _chosen(warehouse, sources, dialogues).withColumn("is_last", is_last).transform(materialised)
-        kept = turns.join(doomed, _TURN, "left_anti")
+        kept = turns.join(doomed, TURN_ID, "left_anti")
         run.counts = {"turns": doomed.count(), "dialogues": doomed.where("is_last").count()}
 
         # `turns` goes last: until it does, the same command finds the same rows, and finishes the work.
-        warehouse.append(FORGOTTEN, doomed.join(warehouse.read(FORGOTTEN), _TURN, "left_anti"))
+        warehouse.append(FORGOTTEN, doomed.join(warehouse.read(FORGOTTEN), TURN_ID, "left_anti"))
         unshared = doomed.join(kept, "turn_key", "left_anti").select("turn_key")
         warehouse.change_matching(POSTS, unshared, blank=_POST_CONTENT)
         warehouse.change_matching(REJECTS, doomed.select("dialogue_id"))
@@ -69,12 +69,12 @@ def forget(log: RunLog, sources: Sequence[str], dialogues: Sequence[str], journa
             only_theirs = theirs.join(others, "text_key", "left_anti")
             warehouse.change_matching(SENTIMENT_SCORES, only_theirs.transform(materialised))
         _forget_llm_work(warehouse, touched, journal)
-        warehouse.change_matching(TURN_SENTIMENT, doomed.select(_TURN))
+        warehouse.change_matching(TURN_SENTIMENT, doomed.select(TURN_ID))
         if warehouse.exists(TRANSITIONS):
             write_transitions(warehouse, _last_rule(log))
         if not warehouse.schema:
             Folder(warehouse.spark, warehouse.name).delete([REPORT_FILE])
-        warehouse.change_matching(TURNS, doomed.select(_TURN))
+        warehouse.change_matching(TURNS, doomed.select(TURN_ID))
     return run
 
 
@@ -101,17 +101,16 @@ def _chosen(warehouse: Warehouse, sources: Sequence[str], dialogues: Sequence[st
 
 def _forget_llm_work(warehouse: Warehouse, dialogues: DataFrame, journal: str | None) -> None:
     """What models wrote about a dialogue can quote it. The rows of `llm_calls` stay, emptied, for their costs."""
-    subjects = dialogues.select(F.col("dialogue_id").alias("subject"))
     if warehouse.exists(LLM_CALLS):
         Journal(warehouse, journal).fold()
-        # A reply that another dialogue shares is still needed.
+        # A reply that another dialogue shares is still needed. It goes with the last of them, whichever it names.
         shared = warehouse.read(EXPANSIONS).join(dialogues, "dialogue_id", "left_anti")
-        calls = (
-            warehouse.read(LLM_CALLS).join(subjects, "subject", "left_semi").join(shared, "request_key", "left_anti")
-        )
+        forgotten = warehouse.read(FORGOTTEN).select(F.col("dialogue_id").alias("subject"))
+        theirs = warehouse.read(LLM_CALLS).join(forgotten, "subject", "left_semi")
+        calls = theirs.join(shared, "request_key", "left_anti")
         emptied = ["request_key", "response", "error", "subject"]
         warehouse.change_matching(LLM_CALLS, calls.select("call_id").transform(materialised), blank=emptied)
-    warehouse.change_matching(MODEL_OUTPUTS, subjects)
+    warehouse.change_matching(MODEL_OUTPUTS, dialogues.select(F.col("dialogue_id").alias("subject")))
     warehouse.change_matching(CHATBOT_REPLIES, dialogues)
     warehouse.change_matching(SELECTED_DIALOGUES, dialogues)
     if warehouse.exists(EXPANSIONS):

@@ -21,7 +21,7 @@ from upturn.progress import note, working
 from upturn.warehouse.rows import map_rows, materialised
 from upturn.warehouse.runs import RunLog, StageRun
 from upturn.warehouse.store import Warehouse
-from upturn.warehouse.tables import FORGOTTEN, INPUT_FILES, POSTS, REJECTS, TURNS
+from upturn.warehouse.tables import FORGOTTEN, INPUT_FILES, POSTS, REJECTS, TURN_ID, TURNS
 
 
 def ingest(log: RunLog, inputs: Sequence[str], settings: Ingest, *, restore: bool = False) -> StageRun:
@@ -171,8 +171,8 @@ class _Batch:
         if self.restore and warehouse.exists(FORGOTTEN):
             restored = increments.restored_turns(dialogues, warehouse.read(FORGOTTEN)).transform(materialised)
             self.counts["restored_turns"] = restored.count()
-            warehouse.append(TURNS, restored.join(warehouse.read(TURNS), ["dialogue_id", "turn_index"], "left_anti"))
-            warehouse.change_matching(FORGOTTEN, restored.select("dialogue_id", "turn_index"))
+            warehouse.append(TURNS, restored.join(warehouse.read(TURNS), TURN_ID, "left_anti"))
+            warehouse.change_matching(FORGOTTEN, restored.select(TURN_ID))
         if blocked := self._blocked():
             allowed = increments.without_forgotten(self._keep(dialogues), blocked)
             self.counts["forgotten_dialogues"] = dialogues.count() - allowed.count()

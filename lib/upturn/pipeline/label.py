@@ -19,7 +19,7 @@ from upturn.warehouse.runs import RunLog, StageRun
 from upturn.warehouse.shipping import ship
 from upturn.warehouse.spark import task_slots
 from upturn.warehouse.store import Warehouse
-from upturn.warehouse.tables import SENTIMENT_SCORES, TURN_SENTIMENT, TURNS
+from upturn.warehouse.tables import SENTIMENT_SCORES, TURN_ID, TURN_SENTIMENT, TURNS
 
 _FIRST_STEP_TEXTS_FOR_EACH_SLOT = 1000
 
@@ -76,9 +76,12 @@ def label(log: RunLog, voters: Voters) -> StageRun:
                 "sentiment.vote is `given`, but no turn came with a label (negative, neutral or positive). "
                 "Name the column when you ingest, with --set ingest.columns.label=NAME."
             )
+        commit = warehouse.replace
+        if log.to_extend(run):
+            turns, commit = turns.join(warehouse.read(TURN_SENTIMENT), TURN_ID, "left_anti"), warehouse.append
         labelled, run.counts["texts_scored"] = label_texts(warehouse, turns, voters)
         with working("Voting"):
-            warehouse.replace(TURN_SENTIMENT, labelled)
+            commit(TURN_SENTIMENT, labelled)
     return run
 
 

@@ -9,10 +9,9 @@ from upturn.transitions.corpus import pt_dialogues, transition_matrix
 from upturn.transitions.pairs import find_transitions
 from upturn.warehouse.runs import RunLog, StageRun
 from upturn.warehouse.store import Warehouse
-from upturn.warehouse.tables import PT_DIALOGUES, TRANSITION_MATRIX, TRANSITIONS, TURN_SENTIMENT, TURNS
+from upturn.warehouse.tables import PT_DIALOGUES, TRANSITION_MATRIX, TRANSITIONS, TURN_ID, TURN_SENTIMENT, TURNS
 
 WRITES = (TRANSITIONS, TRANSITION_MATRIX, PT_DIALOGUES)
-_TURN = ["dialogue_id", "turn_index"]
 
 
 def transitions(log: RunLog, settings: Settings) -> StageRun:
@@ -29,8 +28,8 @@ def transitions(log: RunLog, settings: Settings) -> StageRun:
 
 
 def write_transitions(warehouse: Warehouse, rule: Rule) -> None:
-    labels = warehouse.read(TURN_SENTIMENT).select(*_TURN, "label")
-    labelled = warehouse.read(TURNS).join(labels, _TURN, "inner")
+    labels = warehouse.read(TURN_SENTIMENT).select(*TURN_ID, "label")
+    labelled = warehouse.read(TURNS).join(labels, TURN_ID, "inner")
     warehouse.replace(TRANSITIONS, find_transitions(labelled, rule))
     found = warehouse.read(TRANSITIONS)
     warehouse.replace(TRANSITION_MATRIX, transition_matrix(found).coalesce(1))
@@ -54,7 +53,7 @@ def _require_current_labels(log: RunLog, asked: Sentiment) -> None:
         raise UpturnError(f"{warehouse.name} has no labels yet. Run {first} first.")
     last = log.last("label")
     labelled_these = last is not None and last.tables_read[TURNS.name] == log.version(TURNS)
-    unlabelled = warehouse.read(TURNS).join(warehouse.read(TURN_SENTIMENT), _TURN, "left_anti")
+    unlabelled = warehouse.read(TURNS).join(warehouse.read(TURN_SENTIMENT), TURN_ID, "left_anti")
     if not labelled_these and not unlabelled.isEmpty():
         raise UpturnError("Turns have been added since the last labelling. Run `upturn label` first.")
     used = json.loads(last.settings)["sentiment"] if last else {}

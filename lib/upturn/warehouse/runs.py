@@ -93,13 +93,14 @@ class RunLog:
 
     def is_current(self, run: StageRun) -> bool:
         """Whether running this stage would only write again what its tables hold."""
-        last = self.last(run.stage)
-        return (
-            last is not None
-            and (last.settings, last.tables_read) == (run.settings, run.tables_read)
-            and last.upturn_version == run.upturn_version
-            and all(self.version(TABLES[name]) == number for name, number in last.tables_written.items())
-        )
+        last = self._intact(run)
+        return last is not None and last.tables_read == run.tables_read
+
+    def to_extend(self, run: StageRun) -> StageRun | None:
+        """The stage's last run, if all that it wrote still holds, because its inputs have only grown."""
+        last = self._intact(run)
+        grew = last and all(self.warehouse.only_grew_since(TABLES[name], at) for name, at in last.tables_read.items())
+        return last if grew else None
 
     def save_before_spending(self) -> None:
         """Leave a row for the stage under way, unless it has one."""
@@ -110,6 +111,13 @@ class RunLog:
         if table.name not in self._versions:
             self._versions[table.name] = self.warehouse.version(table)
         return self._versions[table.name]
+
+    def _intact(self, run: StageRun) -> StageRun | None:
+        """The stage's last run, if it was made as this one would be, and its tables are as it left them."""
+        last = self.last(run.stage)
+        if last is None or (last.settings, last.upturn_version) != (run.settings, run.upturn_version):
+            return None
+        return last if all(self.version(TABLES[name]) == at for name, at in last.tables_written.items()) else None
 
     @cached_property
     def _before(self) -> DataFrame:

@@ -26,6 +26,7 @@ _PROPERTIES = {
     "delta.dataSkippingNumIndexedCols": "1",
 }
 _COMMITS_BETWEEN_COMPACTIONS = 12
+_HISTORY_DEPTH = 100
 _HOUSEKEEPING = ("OPTIMIZE", "VACUUM START", "VACUUM END", "SET TBLPROPERTIES")
 
 
@@ -102,11 +103,19 @@ class Warehouse:
         """The last commit that changed the table's rows; -1 if there is no table."""
         if not self.exists(table):
             return -1
-        for depth in (1, 100):
+        for depth in (1, _HISTORY_DEPTH):
             commits = self._delta(table).history(depth).select("version", "operation").collect()
             if changes := [commit.version for commit in commits if commit.operation not in _HOUSEKEEPING]:
                 return int(max(changes))
         return int(commits[0].version)
+
+    def only_grew_since(self, table: Table, version: int) -> bool:
+        """Whether every later commit only added rows. False if the history no longer reaches back that far."""
+        mode = F.col("operationParameters")["mode"].alias("mode")
+        commits = self._delta(table).history(_HISTORY_DEPTH).select("version", "operation", mode).collect()
+        later = [commit for commit in commits if commit.version > version]
+        appends = all(commit.mode == "Append" or commit.operation in _HOUSEKEEPING for commit in later)
+        return appends and any(commit.version == version for commit in commits)
 
     def append(self, table: Table, rows: DataFrame) -> None:
         self._write(table, rows, "append")

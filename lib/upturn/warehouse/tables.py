@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 FORMAT_VERSION = 1
+# The columns that tell turns apart.
+TURN_ID = ["dialogue_id", "turn_index"]
 
 
 class Field(NamedTuple):

@@ -9,7 +9,7 @@ from onnx import NodeProto, TensorProto, helper, numpy_helper
 from upturn.sentiment.cpu.int8 import Floats, Inputs, quantise, smoothing
 
 # ONNX Runtime's own operators.
-_CONTRIB = {"BiasGelu", "MatMulIntegerToFloat", "MultiHeadAttention"}
+_CONTRIB = {"BiasGelu", "FastGelu", "FusedMatMul", "MatMulIntegerToFloat", "MultiHeadAttention"}
 _LAST_AXIS = np.array([-1])
 # A product, and the bias that is still to be added to it. The next operator often does that for nothing.
 _Unbiased = tuple[str, Floats]
@@ -19,8 +19,12 @@ def build_graph(model: Any, inputs: Mapping[Any, Inputs]) -> bytes:
     """The dense layers that are keys of `inputs` run in 8-bit integers, and the rest in full precision."""
     graph, body = _Graph(inputs), model.base_model
     hidden = graph.normalise("embedded", body.embeddings.LayerNorm)
-    for layer in body.encoder.layer:
-        hidden = graph.layer(layer, hidden, is_last=layer is body.encoder.layer[-1])
+    *inner, last = body.encoder.layer
+    for layer in inner:
+        hidden = graph.finish_layer(layer, graph.attend(layer.attention.self, hidden), hidden)
+    # The head reads each text's first token only, so the last layer need produce no other.
+    first_token = graph.op("Gather", hidden, np.array([0]), axis=1)
+    hidden = graph.finish_layer(last, graph.attend_from_one(last.attention.self, first_token, hidden), first_token)
     head = model.classifier
     first, second = (body.pooler.dense, head) if model.config.model_type == "bert" else (head.dense, head.out_proj)
     pooled = graph.op("Tanh", graph.op("Add", *graph.dense(hidden, first)))
@@ -33,10 +37,9 @@ def build_graph(model: Any, inputs: Mapping[Any, Inputs]) -> bytes:
 
 
 def quantisable(model: Any) -> list[Any]:
-    """The dense layers that see every token. `key` stands for the query, key and value, which run as one."""
-    *inner, last = model.base_model.encoder.layer
-    parts = ("attention.self.key", "attention.output.dense", "intermediate.dense", "output.dense")
-    return [*(layer.get_submodule(part) for layer in inner for part in parts), last.attention.self.key]
+    """The dense layers that see every token. `query` stands for the query, key and value, which run as one."""
+    parts = ("attention.self.query", "attention.output.dense", "intermediate.dense", "output.dense")
+    return [layer.get_submodule(part) for layer in model.base_model.encoder.layer[:-1] for part in parts]
 
 
 def array(parameter: Any) -> Floats:
@@ -53,22 +56,29 @@ class _Graph:
         """Add a node, and name its result. An operand is another's name, or a constant."""
         return self._node(kind, operands, 1, attributes)[0]
 
-    def layer(self, layer: Any, hidden: str, is_last: bool) -> str:
-        attention = layer.attention.self
-        if is_last:
-            # The head reads each text's first token only, so the last layer need produce no other.
-            both, bias = self.dense(hidden, attention.key, attention.value)
-            key, value = self._split(both, 2)
-            hidden = self.op("Gather", hidden, np.array([0]), axis=1)
-            query, query_bias = self.dense(hidden, attention.query)
-        else:
-            three, biases = self.dense(hidden, attention.key, attention.value, attention.query)
-            key, value, query = self._split(three, 3)
-            bias, query_bias = np.split(biases, [2 * len(biases) // 3])
-        biases = np.concatenate([query_bias, bias])
-        context = self.op("MultiHeadAttention", query, key, value, biases, num_heads=attention.num_attention_heads)
+    def attend(self, attention: Any, hidden: str) -> str:
+        together, biases = self.dense(hidden, attention.query, attention.key, attention.value)
+        query, key, value = self._node("Split", (together,), 3, {"axis": -1, "num_outputs": 3})
+        return self.op("MultiHeadAttention", query, key, value, biases, num_heads=attention.num_attention_heads)
+
+    def attend_from_one(self, attention: Any, asking: str, hidden: str) -> str:
+        """For one token, it is less work to take its query back through the weights than to make all the keys.
+
+        The values are likewise made after the mixing. The keys' bias moves every score alike, and so drops out.
+        """
+        heads, width = attention.num_attention_heads, attention.attention_head_size
+        to_keys, to_values = (array(part.weight).reshape(heads, width, -1) for part in (attention.key, attention.value))
+        query = self.op("Reshape", self.op("Add", *self.dense(asking, attention.query)), np.array([0, heads, width]))
+        sought = self.op("Einsum", query, to_keys / np.float32(width**0.5), equation="bhw,hwc->bhc")
+        shares = self.op("Softmax", self.op("FusedMatMul", sought, hidden, transB=1))
+        mixed = self.op("Einsum", self.op("MatMul", shares, hidden), to_values.swapaxes(1, 2), equation="bhc,hcw->bhw")
+        return self.op("Add", self.op("Reshape", mixed, np.array([0, 1, -1])), array(attention.value.bias))
+
+    def finish_layer(self, layer: Any, context: str, hidden: str) -> str:
         attended = self._residual(self.dense(context, layer.attention.output.dense), hidden, layer.attention.output)
-        widened = self.op("BiasGelu", *self.dense(attended, layer.intermediate.dense))
+        # GELU's tanh form is quicker, and differs by less than rounding to 8 bits does.
+        gelu = "FastGelu" if layer.output.dense in self._inputs else "BiasGelu"
+        widened = self.op(gelu, *self.dense(attended, layer.intermediate.dense))
         return self._residual(self.dense(widened, layer.output.dense, after_gelu=True), attended, layer.output)
 
     def normalise(self, hidden: str, norm: Any) -> str:
@@ -103,9 +113,6 @@ class _Graph:
 
     def _residual(self, product: _Unbiased, residual: str, block: Any) -> str:
         return self.normalise(self.op("Add", self.op("Add", *product), residual), block.LayerNorm)
-
-    def _split(self, joined: str, parts: int) -> list[str]:
-        return self._node("Split", (joined,), parts, {"axis": -1, "num_outputs": parts})
 
     def _node(self, kind: str, operands: tuple[Any, ...], results: int, attributes: dict[str, Any]) -> list[str]:
         names = [operand if isinstance(operand, str) else self._constant(operand) for operand in operands]
