@@ -8,6 +8,7 @@ from support.models import ARCHITECTURES, DEVICES, TEXTS, needs_gpu, one_at_a_ti
 from upturn.config import Sentiment
 from upturn.devices import choose_device
 from upturn.sentiment import torch_classifier as module
+from upturn.sentiment.classify import Labeller
 from upturn.sentiment.models import resolve_model
 from upturn.sentiment.pretrained import load_pretrained
 from upturn.sentiment.tokens import batch_spans
@@ -105,3 +106,10 @@ def test_the_device_is_the_one_spark_assigned(monkeypatch, visible, count, addre
     monkeypatch.setattr(torch.cuda, "device_count", lambda: count)
     assert choose_device("auto", address, slot) == torch.device("cuda", index)
     assert choose_device("cpu", address, slot) == torch.device("cpu")
+
+
+@needs_gpu
+@pytest.mark.parametrize(("precision", "dtype"), [("auto", torch.float16), ("full", torch.float32)])
+def test_a_gpu_is_used_where_there_is_one(tmp_path, precision, dtype):
+    model = Labeller(Sentiment(model=save_classifier(tmp_path), precision=precision)).classifier.model
+    assert (model.device.type, model.dtype) == ("cuda", dtype)

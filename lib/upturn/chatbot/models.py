@@ -1,6 +1,6 @@
 """Loading language models, and the one way in which turns become tokens."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
@@ -30,11 +30,13 @@ def load_model(name: str, device: torch.device, dtype: torch.dtype) -> Any:
         kind = AutoModelForSeq2SeqLM if AutoConfig.from_pretrained(folder).is_encoder_decoder else AutoModelForCausalLM
         model = kind.from_pretrained(folder, dtype=dtype).to(device)
     # The same function in one kernel, where GPT-2's own spelling takes eight.
-    for module in list(model.modules()):
-        for child_name, child in module.named_children():
-            if isinstance(child, NewGELUActivation):
-                setattr(module, child_name, torch.nn.GELU("tanh"))
+    replace_modules(model, (NewGELUActivation,), lambda _: torch.nn.GELU("tanh"))
     return model.eval()
+
+
+def replace_modules(model: Any, kinds: tuple[type, ...], replacement: Callable[[Any], torch.nn.Module]) -> None:
+    for name in [name for name, module in model.named_modules() if isinstance(module, kinds)]:
+        model.set_submodule(name, replacement(model.get_submodule(name)))
 
 
 def fast_dtype(device: torch.device) -> torch.dtype:

@@ -113,14 +113,9 @@ def _row_format(layout: Layout, sample: Sequence[Row]) -> Format:
         raise UpturnError(f"it could be {' or '.join(found)}; {layout}. Choose with --format.")
     if found:
         return found[0]
-    for part in type(layout.chosen).model_fields:
-        if getattr(layout.chosen, part) and part in (
-            "dialogue_id",
-            "text",
-            "messages",
-            "post_id",
-            "parent_id",
-        ):
+    # A column that the user named, and that is missing, is the likelier cause.
+    for part in ("dialogue_id", "text", "messages", "post_id", "parent_id"):
+        if getattr(layout.chosen, part):
             layout.find(part)
     missing = "dialogue_id" if layout.candidates("text") else "text"
     raise UpturnError(
