@@ -59,6 +59,7 @@ class Corpus:
         A dry run does the stages that cost nothing, and prints estimates for the others.
         """
         settings, locations, estimates = self.settings, [fspath(each) for each in inputs], []
+        # A mistyped input is refused before any model is downloaded.
         for location in locations:
             local_files(location)
         voters = Voters.resolve(settings.sentiment)

@@ -43,7 +43,8 @@ def test_a_model_with_no_trained_head_is_refused(tmp_path):
         Labeller(Sentiment(model=str(tmp_path)))
 
 
-def test_classify_with_the_default_model(tmp_path, capsys):
+@pytest.mark.parametrize("newline", ["\r\n", "\r"])
+def test_classify_with_the_default_model(tmp_path, capsys, newline):
     lines = [
         "I love this, thank you!",
         "",
@@ -51,7 +52,7 @@ def test_classify_with_the_default_model(tmp_path, capsys):
         "This is awful &amp; I hate it 😊",
         "😢",
     ]
-    (tmp_path / "a.txt").write_text("\ufeff" + "\r\n".join(lines))
+    (tmp_path / "a.txt").write_text("\ufeff" + newline.join(lines))
     main(["classify", str(tmp_path / "a.txt")])
     verdicts = [json.loads(line) for line in capsys.readouterr().out.splitlines()]
     assert [(v["model_label"], v["emoji_label"], v["label"]) for v in verdicts] == [

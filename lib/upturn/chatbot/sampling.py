@@ -113,7 +113,6 @@ class FixedShapeSampler:
         allowed = logits.scatter_add(1, runs[..., -1].clamp(min=0), torch.where(repeats, -torch.inf, 0.0))
         top, choices = allowed.topk(min(self._settings.top_k, logits.shape[1]))
         # The Gumbel trick: unlike torch.multinomial, it never makes the host wait.
-        winners = (top / self._settings.temperature - torch.empty_like(top).exponential_().log()).argmax(
-            1, keepdim=True
-        )
+        noise = -torch.empty_like(top).exponential_().log()
+        winners = (top / self._settings.temperature + noise).argmax(1, keepdim=True)
         self._tokens.copy_(torch.cat([self._tokens[:, 1:], choices.gather(1, winners)], 1))

@@ -151,8 +151,9 @@ class _Training:
         return loss
 
     def _log(self, **scalars: float) -> None:
-        for name, value in scalars.items() if self._logs else ():
-            self._logs.add_scalar(name, value, self.state.step)  # type: ignore[union-attr]
+        if self._logs:
+            for name, value in scalars.items():
+                self._logs.add_scalar(name, value, self.state.step)
 
     def _note(self, message: str) -> None:
         if self.ranks.is_first:

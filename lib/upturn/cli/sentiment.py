@@ -24,12 +24,13 @@ def classify(
 ) -> None:
     """Print each line's sentiment as a JSON object, in order."""
     settings = settings_from(conf, set)
+    from upturn.ingest.delimited import with_mac_lines
     from upturn.sentiment.classify import Labeller
 
     encoding = settings.ingest.encoding
     try:
-        with open(sys.stdin.fileno() if str(file) == "-" else file, encoding=encoding, newline="\n") as lines:
-            labeller = Labeller(settings.sentiment)
+        with open(sys.stdin.fileno() if str(file) == "-" else file, encoding=encoding, newline="\n") as opened:
+            labeller, lines = Labeller(settings.sentiment), with_mac_lines(opened)
             while chunk := list(islice(lines, _CHUNK_LINES)):
                 sys.stdout.writelines(
                     json.dumps(verdict, ensure_ascii=False) + "\n" for verdict in labeller.label(chunk)

@@ -41,19 +41,22 @@ def read_expansions(reply: str) -> dict[str, str]:
 
 def read_numbers(reply: str) -> list[int]:
     """The numbers as ranked. Digits in prose do not count: a refusal can hold digits too."""
-    if _RANKGPT_STYLE.fullmatch(reply):
-        items = re.findall(r"\d+", reply)
-    else:
-        found = json_in(reply)
-        is_bare_list = reply.strip("` \n").removeprefix("json").lstrip().startswith("[") and reply.strip(
-            "` \n"
-        ).endswith("]")
-        items = found.get("ranking") if isinstance(found, dict) else found if is_bare_list else None  # type: ignore[assignment]
+    items = _ranked_items(reply)
     digits = (str(item).strip("[] ") for item in items) if isinstance(items, list) else ()
     numbers = [int(text) for text in digits if re.fullmatch("[0-9]{1,3}", text)]
     if not any(1 <= number <= len(RELATIONS) for number in numbers):
         raise ValueError("no ranking")
     return numbers
+
+
+def _ranked_items(reply: str) -> object:
+    if _RANKGPT_STYLE.fullmatch(reply):
+        return re.findall(r"\d+", reply)
+    found = json_in(reply)
+    if isinstance(found, dict):
+        return found.get("ranking")
+    unfenced = reply.strip("` \n").removeprefix("json").lstrip()
+    return found if unfenced.startswith("[") and unfenced.endswith("]") else None
 
 
 def read_ranking(reply: str, shown: Sequence[str]) -> tuple[list[str], bool]:

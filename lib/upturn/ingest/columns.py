@@ -7,16 +7,7 @@ from upturn.errors import UpturnError
 from upturn.ingest.delimited import column_key
 
 TURN_NUMBERS = (
-    *(
-        "turn_index",
-        "turn",
-        "turn_number",
-        "turn_no",
-        "turn_num",
-        "turn_idx",
-        "utterance_index",
-        "utterance_idx",
-    ),
+    *("turn_index", "turn", "turn_number", "turn_no", "turn_num", "turn_idx", "utterance_index", "utterance_idx"),
     *("message_index", "position", "sequence", "seq", "order"),
 )
 TURN_IDS = ("turn_id", "utterance_id")
@@ -32,31 +23,12 @@ USUAL_NAMES = {
     ),
     "turn_index": (*TURN_NUMBERS, *TURN_IDS, *TIMES),
     "speaker": (
-        *(
-            "speaker",
-            "speaker_id",
-            "speaker_idx",
-            "speaker_name",
-            "author_id",
-            "author",
-            "role",
-            "from",
-            "sender",
-        ),
+        *("speaker", "speaker_id", "speaker_idx", "speaker_name", "author_id", "author", "role", "from", "sender"),
         *("agent", "user_id", "username", "user", "name"),
     ),
     "text": ("text", "full_text", "utterance", "content", "message", "body", "tweet", "value"),
     "label": ("given_label", "sentiment", "label"),
-    "messages": (
-        "messages",
-        "conversations",
-        "conversation",
-        "dialogue",
-        "dialog",
-        "turns",
-        "utterances",
-        "chat",
-    ),
+    "messages": ("messages", "conversations", "conversation", "dialogue", "dialog", "turns", "utterances", "chat"),
     "post_id": ("post_id", "tweet_id", "id_str", "status_id", "comment_id", "message_id", "id"),
     "parent_id": (
         *("parent_id", "in_response_to_tweet_id", "in_reply_to_status_id_str", "in_reply_to_status_id"),

@@ -34,6 +34,13 @@ def column_key(name: str) -> str:
     return re.sub(r"[\W_]+", "", name).casefold()
 
 
+def with_mac_lines(lines: Iterable[str]) -> Iterator[str]:
+    """A bare carriage return is part of a text, unless the file has no newline at all."""
+    for number, line in enumerate(lines):
+        is_whole_file = number == 0 and not line.endswith("\n")
+        yield from (f"{part}\n" for part in line.removesuffix("\r").split("\r")) if is_whole_file else (line,)
+
+
 def peek(lines: Iterable[str]) -> tuple[list[str], Iterator[str]]:
     """The lines among which a header may stand, and all the lines again."""
     rest = iter(lines)

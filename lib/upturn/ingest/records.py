@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from upturn.config import Ingest
 from upturn.errors import UpturnError
 from upturn.ingest.cleaning import clean_text
+from upturn.ingest.delimited import with_mac_lines
 from upturn.ingest.entries import Entry, key_of
 from upturn.ingest.reading import read_entries
 
@@ -96,8 +97,7 @@ def _decode(chunks: Iterable[bytes | None], encoding: str, settings: Ingest) -> 
             f"line {count + 1 + len(newline)} is not {encoding} text. Name the file's encoding with, for example, "
             "--set ingest.encoding=cp1252 (or utf-16)."
         ) from None
-    # A file with no newline at all may end its lines as old Macs did.
-    yield from (line + "\n" for line in (rest.removeprefix("\ufeff").split("\r") if not count else [rest]))
+    yield from [rest + "\n"] if count else with_mac_lines([rest.removeprefix("\ufeff")])
 
 
 def _records(entries: Iterable[Entry], file_id: int, piece: int, file: InputFile, settings: Ingest) -> Iterator[Record]:

@@ -50,16 +50,13 @@ class BatchApi:
     def create(self, file_id: str, submission: str) -> str:
         # A retry after a lost reply would start a second job. The next run looks for the first instead.
         with self._explained():
-            return (
-                self._client.with_options(max_retries=0)
-                .batches.create(
-                    input_file_id=file_id,
-                    endpoint="/v1/chat/completions",
-                    completion_window="24h",
-                    metadata={_TAG: submission},
-                )
-                .id
+            job = self._client.with_options(max_retries=0).batches.create(
+                input_file_id=file_id,
+                endpoint="/v1/chat/completions",
+                completion_window="24h",
+                metadata={_TAG: submission},
             )
+        return job.id
 
     def find(self, submission: str) -> str | None:
         """The job that a run which then crashed may have created."""

@@ -72,6 +72,7 @@ class Journal:
             return
         warehouse = self._warehouse
         saved = warehouse.spark.read.schema(spark_schema(LLM_CALLS)).json(folder.pattern("*.jsonl"))
+        # A batch that was collected again after a crash is in two files, under the same ids.
         new = saved.dropDuplicates(["call_id"]).join(warehouse.read(LLM_CALLS), "call_id", "left_anti")
         warehouse.append(LLM_CALLS, new)
         folder.delete(folder.names(".jsonl"))

@@ -106,9 +106,8 @@ class CommonsenseStages:
                 self._asker.ask(requests, rank_task(self._chosen), run)
                 ranker, ranked = self._asker.endpoint.model, ranking.llm_rankings(requests, answers(warehouse))
                 errors = warehouse.read(tables.LLM_CALLS).groupBy("request_key").agg(F.max("error").alias("error"))
-                failed = requests.join(answers(warehouse), "request_key", "left_anti").join(
-                    errors, "request_key", "inner"
-                )
+                unanswered = requests.join(answers(warehouse), "request_key", "left_anti")
+                failed = unanswered.join(errors, "request_key", "inner")
             with working("Writing rankings"):
                 for table, rows in ((tables.RANKINGS, ranked), (tables.RANKING_FAILURES, failed)):
                     others = warehouse.read(table).where(F.col("ranker") != ranker)

@@ -38,9 +38,7 @@ def export(log: RunLog, destination: str, settings: Export) -> StageRun:
         run.tables_read |= {name: number for name, number in settings.versions.items() if name in run.tables_read}
         pinned = {table.name: log.warehouse.read_version(table, run.tables_read[table.name]) for table in reads}
 
-        rows = conversations.conversations(_dialogues(pinned, settings), pinned["turns"], settings).transform(
-            materialised
-        )
+        rows = materialised(conversations.conversations(_dialogues(pinned, settings), pinned["turns"], settings))
         totals = rows.groupBy("split", "origin", "source").agg(
             F.count("*").alias("conversations"), F.sum("turns").alias("turns")
         )

@@ -59,9 +59,8 @@ def _funnel_table(facts: Facts) -> Table:
 
 def _matrix_table(facts: Facts) -> Table:
     def show(corpus: str, start: str, end: str) -> str:
-        return (
-            "-" if (share := facts.probabilities(corpus, "same_speaker").get((start, end))) is None else f"{share:.0%}"
-        )
+        share = facts.probabilities(corpus, "same_speaker").get((start, end))
+        return "-" if share is None else f"{share:.0%}"
 
     table = _table("A speaker's next turn: all dialogues (PT corpus)", "from", *(f"to {label}" for label in LABELS))
     for start in LABELS:

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from upturn.config import TrainSentiment
 from upturn.errors import UpturnError, first_line
 from upturn.ingest.cleaning import clean_text
-from upturn.ingest.delimited import Header, column_key, find_header, header_candidates, peek, read_rows
+from upturn.ingest.delimited import Header, column_key, find_header, header_candidates, peek, read_rows, with_mac_lines
 from upturn.labels import LABELS, Label, label_from_name, label_from_stars
 from upturn.sentiment.model_input import split_turn
 
@@ -91,7 +91,7 @@ def _distinct(files: Sequence[Path], settings: TrainSentiment, dropped: Counter[
 def _read_file(file: Path, settings: TrainSentiment) -> list[tuple[str, Label | None]]:
     try:
         with file.open(encoding="utf-8-sig", newline="\n") as handle:
-            lines = list(handle)
+            lines = list(with_mac_lines(handle))
         pairs = list((_json_pairs if file.suffix.lower() == ".jsonl" else _delimited_pairs)(lines, settings))
     except (OSError, ValueError) as error:
         raise UpturnError(f"Cannot read {file}: {first_line(error)}") from None

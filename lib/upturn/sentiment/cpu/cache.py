@@ -12,7 +12,7 @@ from upturn.machine import cache_folder, delete_unused
 from upturn.sentiment.cpu.classifier import OnnxClassifier
 from upturn.sentiment.models import ModelSpec
 
-# Raise this when a change to the conversion changes its files.
+# Raise this when the converted files change, as they do with the probe texts.
 _LAYOUT = 1
 _MARGIN = "margin.json"
 

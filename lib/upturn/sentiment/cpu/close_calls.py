@@ -1,4 +1,4 @@
-"""Which 8-bit scores are too close to call. Distances are in log-odds, where the error is much the same everywhere."""
+"""Which 8-bit scores are too close to call. Distances are in log-odds, where errors vary least."""
 
 import numpy as np
 from numpy.typing import NDArray
