@@ -30,5 +30,5 @@ java:
 .venv/installed: pyproject.toml constraints.txt | java
 	@echo "Installing into .venv (a few minutes, once)..." >&2
 	@$(PYTHON) -m venv .venv
-	@$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	@$(BIN)/pip install --quiet --no-compile --constraint constraints.txt --editable '.[dev]'
 	@touch $@

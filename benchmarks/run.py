@@ -25,10 +25,11 @@ BENCHMARKS = {
     "fine_tuning": "fine_tuning",
     "replies": "replies",
     "nightly": "whole_jobs",
+    "scale": "scale",
     "llm_quota": "llm",
     "llm_fan_out": "llm",
 }
-NEED_SET_UP = {"make_run", "classify", "label", "nightly"}
+NEED_SET_UP = {"make_run", "classify", "label", "nightly", "scale"}
 
 
 def hardware():

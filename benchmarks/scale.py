@@ -1,60 +1,33 @@
-"""Ingest and transitions at the paper's size and at ten times that, through the command line, with a 4 GB driver."""
+"""Spark's own work at the paper's size and at ten times that: each stage as a command, with a 4 GB driver."""
 
-import argparse
 import csv
 import random
-import subprocess
-import sys
-import tempfile
-import time
-from pathlib import Path
 
-from corpora import distinct_lines
+from corpora import PAPER_TURNS, dialogues
+from measuring import UPTURN, Row, command
 from upturn.labels import LABELS
 
-PAPER_TURNS = 651_156
+SETTINGS = ["--set=spark.driver.memory=4g", "--set=sentiment.vote=given"]
 
 
-def write_turns(path, lines, count):
-    """One CSV file of distinct texts, in dialogues of the paper's mean length, with labels of their own."""
-    rng, dialogue, left = random.Random(0), 0, 0
+def write_labelled_turns(path, lines, count):
+    """The turns have labels of their own, so no model runs. A number makes each text distinct."""
+    rng = random.Random(0)
     with path.open("w", newline="", encoding="utf-8") as file:
         writer = csv.writer(file)
         writer.writerow(["dialogue_id", "turn_index", "speaker", "text", "label"])
-        for number in range(count):
-            if not left:
-                dialogue, turn, left = dialogue + 1, 0, rng.choice([3, 3, 3, 4, 5])
-            writer.writerow([dialogue, turn, "ab"[turn % 2], f"{rng.choice(lines)} {number}", rng.choice(LABELS)])
-            turn, left = turn + 1, left - 1
+        for dialogue, numbers in enumerate(dialogues(range(count))):
+            for turn, number in enumerate(numbers):
+                writer.writerow([dialogue, turn, "ab"[turn % 2], f"{rng.choice(lines)} {number}", rng.choice(LABELS)])
 
 
-def upturn(warehouse, *arguments):
-    settings = ["--set=spark.driver.memory=4g", "--set=sentiment.vote=given", f"--warehouse={warehouse}"]
-    start = time.perf_counter()
-    done = subprocess.run([sys.executable, "-m", "upturn", *arguments, *settings], capture_output=True, text=True)
-    if done.returncode:
-        sys.exit(done.stderr)
-    seconds = time.perf_counter() - start
-    print(f"  {seconds:6.0f} s  {done.stdout.strip()}", flush=True)
-    return seconds
-
-
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("files", nargs="+", help="one text a line")
-    parser.add_argument("--factors", type=float, nargs="+", default=[1, 10])
-    arguments = parser.parse_args()
-    lines, totals = distinct_lines(arguments.files), []
-    for factor in arguments.factors:
-        with tempfile.TemporaryDirectory() as scratch:
-            file, warehouse, turns = Path(scratch) / "turns.csv", Path(scratch) / "warehouse", int(factor * PAPER_TURNS)
-            write_turns(file, lines, turns)
-            print(f"{turns:,} turns in one file of {file.stat().st_size / 1e6:,.0f} MB", flush=True)
-            totals.append(
-                sum(upturn(warehouse, *command) for command in (["ingest", file], ["label"], ["transitions"]))
-            )
-            print(f"  {totals[-1]:6.0f} s  in all; {totals[-1] / totals[0]:.1f}x the first size")
-
-
-if __name__ == "__main__":
-    main()
+def scale(setup):
+    for count in (setup.size(PAPER_TURNS), setup.size(10 * PAPER_TURNS)):
+        folder = setup.new_folder()
+        write_labelled_turns(file := folder / "turns.csv", setup.lines, count)
+        times = {
+            stage: command(*UPTURN, stage, *inputs, *SETTINGS, f"--warehouse={folder}/warehouse").seconds
+            for stage, *inputs in (["ingest", file], ["label"], ["transitions"])
+        }
+        remark = ", ".join(f"{stage} {seconds:.0f} s" for stage, seconds in times.items())
+        yield Row(f"{count:,} turns with no model", upturn=f"{sum(times.values()):.0f} s", remark=remark)

@@ -9,7 +9,9 @@ HEADER = "dialogue_id,text,label\n"
 def test_a_night_labels_only_its_own_turns_and_ends_as_a_rebuild_would(user, spark):
     def night(name, rows):
         user.run("run", user.write(name, HEADER + rows), sentiment__vote="given")
-        return next(iter(DeltaTable(str(user.warehouse / "turn_sentiment")).history(1)))["operationParameters"]["mode"]
+        return next(iter(DeltaTable(str(user.warehouse / "turn_sentiment")).history(1)))["operationParameters"].get(
+            "mode"
+        )
 
     night("1.csv", "1,a,negative\n1,b,neutral\n2,c,neutral\n2,d,neutral\n")
     assert night("2.csv", "1,a,negative\n1,b,neutral\n1,e,positive\n3,f,negative\n3,g,\n") == "Append"
