@@ -12,6 +12,7 @@ from pyspark.sql.types import FloatType, StringType, StructType
 from session import start
 
 model, turns, output, batch_size = sys.argv[1:]
+spark = start()
 
 
 def make_predictor():
@@ -36,7 +37,6 @@ def read(text):
     return words, max(found, key=found.get, default=None)
 
 
-spark = start()
 schema = StructType().add("label", StringType()).add("score", FloatType())
 predict = predict_batch_udf(make_predictor, return_type=schema, batch_size=1024)
 rows = spark.read.format("delta").load(turns).repartition(spark.sparkContext.defaultParallelism)

@@ -6,7 +6,8 @@ from functools import lru_cache
 import emoji
 
 # Every emoji lies within a run of non-ASCII characters, but for the first character of a keycap.
-_RUN = re.compile(r"(?:[#*0-9](?=[\ufe0f\u20e3]))?[^\x00-\x7f]+")
+# Opening with a plain set of characters lets `re` skip ahead, which is twice as fast as an optional keycap first.
+_RUN = re.compile(r"[#*0-9\x80-\U0010ffff](?:(?<![#*0-9])|(?=[\ufe0f\u20e3]))[^\x00-\x7f]*")
 _TONE_OR_SELECTOR = re.compile("[\U0001f3fb-\U0001f3ff\ufe0e\ufe0f]")
 _GENDER_OR_DIRECTION = re.compile("\u200d[\u2640\u2642\u27a1]")
 _UNGENDERED = str.maketrans("👨👩👦👧👴👵🤴👸🤰🫃", "🧑🧑🧒🧒🧓🧓🫅🫅🫄🫄")
