@@ -114,6 +114,17 @@ def test_a_server_that_is_not_there_stops_the_job():
     assert rows == []
 
 
+def test_the_environments_proxy_is_used(monkeypatch):
+    with LlmServer() as proxy, socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        url = f"http://127.0.0.1:{closed.getsockname()[1]}/v1"
+        monkeypatch.setenv("http_proxy", proxy.url.removesuffix("/v1"))
+        monkeypatch.setenv("no_proxy", "")
+        assert [row["status"] for row in run(url, 3)[1]] == ["answered"] * 3
+        monkeypatch.setenv("no_proxy", "127.0.0.1")
+        assert "cannot connect" in run(url, 3)[0].fatal
+
+
 def test_a_hosted_model_needs_a_price_and_a_url_holds_no_secret():
     with pytest.raises(UpturnError, match=r"llm\.prices\.m"):
         Endpoint.resolve(Llm(model="m", base_url="https://llm.invalid/v1")).required_price()

@@ -6,13 +6,13 @@ import random
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-import openai
 from tenacity import AsyncRetrying, RetryCallState, retry_if_result, wait_random_exponential
 
 from upturn.errors import UpturnError
+from upturn.llm.connection import connected
 from upturn.llm.coordinator import Address
 from upturn.llm.endpoint import Endpoint, Task
-from upturn.llm.outcomes import Outcome, read_reply
+from upturn.llm.outcomes import Outcome
 
 # A malformed reply was paid for, and a model that wrote one is likely to again.
 _MALFORMED_ATTEMPTS = 2
@@ -34,15 +34,6 @@ class _Caller:
         self._endpoint, self._task = endpoint, task
         self._waiting: dict[str, asyncio.Future[str]] = {}
         self._stopped = False
-        self._client = openai.AsyncOpenAI(
-            api_key=endpoint.api_key(),
-            base_url=endpoint.base_url,
-            timeout=openai.Timeout(endpoint.settings.timeout_seconds, connect=5),
-            # The SDK's own retries would go around the quota.
-            max_retries=0,
-            # httpx's own connection pool slows down badly as connections grow in number.
-            http_client=openai.DefaultAioHttpClient(),
-        )
 
     async def run(self, requests: Iterator[tuple[Any, ...]], address: Address, concurrency: int) -> None:
         try:
@@ -52,7 +43,7 @@ class _Caller:
                 f"An executor cannot reach the driver at {address.host}:{address.port}: {error}"
             ) from None
         self._driver.write(address.token.encode() + b"\n")
-        async with self._client, asyncio.TaskGroup() as group:
+        async with connected(self._endpoint, self._task) as self._call, asyncio.TaskGroup() as group:
             group.create_task(self._listen(reader))
             await asyncio.wait([group.create_task(self._work(requests)) for _ in range(concurrency)])
             # The driver closes its end once it has read every report.
@@ -87,23 +78,6 @@ class _Caller:
         again = _worth_another(history, self._endpoint.settings.max_attempts)
         self._tell("report", key, subject, not again, outcome)
         return outcome if again else None
-
-    async def _call(self, body: str) -> Outcome:
-        try:
-            async with asyncio.timeout(self._endpoint.settings.timeout_seconds):
-                # As extra_body and a raw response, neither way goes through the SDK's typed models.
-                raw = await self._client.chat.completions.with_raw_response.create(
-                    model=self._endpoint.model, messages=[], extra_body=json.loads(body)
-                )
-            response = raw.http_response
-        except openai.APIStatusError as error:
-            response = error.response
-        except (openai.APIConnectionError, TimeoutError) as error:
-            cause = error.__cause__ or error
-            never_sent = "connect" in f"{type(cause).__name__} {cause}".lower().replace("disconnect", "")[:40]
-            return Outcome("unavailable", error="cannot connect" if never_sent else "no reply", billable=not never_sent)
-        outcome = read_reply(response.status_code, response.text, response.headers, self._task.check)
-        return outcome._replace(error=self._endpoint.redact(outcome.error)) if outcome.error else outcome
 
     def _tell(self, *message: object) -> None:
         self._driver.write(json.dumps(message).encode() + b"\n")
