@@ -77,6 +77,7 @@ def test_expand_rank_export_and_forget(user, server, llm, monkeypatch):
     assert {row["n"] for row in user.rows("ranking_metrics")} == {120, 110}
 
 
+@pytest.mark.slow
 def test_a_shared_reply_is_forgotten_with_the_last_dialogue_that_needs_it(user, server, llm):
     user.run("ingest", user.write("a.txt", "same words\n\nsame words"))
     user.run("expand", commonsense__select="all", **llm)
@@ -116,6 +117,7 @@ def test_a_killed_run_loses_only_its_last_seconds_and_a_capped_one_goes_on(user,
     assert len(user.rows("expansions")) == 3600
 
 
+@pytest.mark.slow
 def test_batches_are_submitted_once_and_collected_later(user, server, llm):
     user.run("ingest", user.write("a.txt", chats("ab")))
     llm |= {"llm__mode": "batch", "llm__batch_max_requests": 4, "llm__prices__writer": "[2, 2]"}
@@ -139,6 +141,7 @@ def test_batches_are_submitted_once_and_collected_later(user, server, llm):
     assert (server.counts["calls"], server.answered.total(), len(user.rows("expansions"))) == (4, 10, 120)
 
 
+@pytest.mark.slow
 def test_one_shot_and_accent_run_local_models_in_spark(user, server, llm, tiny_model):
     seq2seq = save_language_model(user.folder / "t5", "t5")
     local = {"commonsense__comet_model": seq2seq, "commonsense__accent_extractor": seq2seq, "commonsense__beams": 1}

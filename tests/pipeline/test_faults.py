@@ -5,11 +5,14 @@ import sys
 import time
 from pathlib import Path
 
+import pytest
+
 from support.user import contents, read_table
 
 ROOT = Path(__file__).parents[2]
 
 
+@pytest.mark.slow
 def test_a_killed_run_resumes_to_the_result_of_an_unbroken_one(user, tiny_model):
     texts = 12_000
     chats = user.write("a.txt", "".join(f"turn {n} {'😢😊'[n % 5 % 2]}\n" + "\n" * (n % 4 == 3) for n in range(texts)))
