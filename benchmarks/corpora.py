@@ -4,8 +4,8 @@ import csv
 import random
 from pathlib import Path
 
-from upturn.ingest.cleaning import clean_text
 from upturn.sentiment.model_input import split_turn
+from upturn.text.cleaning import clean_text
 
 PAPER_TURNS = 651_156
 

@@ -4,7 +4,7 @@ import emoji
 
 from corpora import distinct_texts
 from measuring import rates, seconds
-from upturn.sentiment import emojis
+from upturn.text import emojis
 
 
 def peer(texts):

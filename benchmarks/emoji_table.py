@@ -5,8 +5,8 @@ import csv
 from collections import Counter
 
 from upturn.labels import LABELS
-from upturn.sentiment.emojis import fold
 from upturn.sentiment.mapper import BUNDLED_TABLE, read_table
+from upturn.text.emojis import fold
 
 
 def ranking_labels(path):

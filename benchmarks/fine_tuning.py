@@ -17,8 +17,8 @@ from upturn.chatbot.models import fast_dtype, load_model, load_tokenizer
 from upturn.chatbot.packing import step_indices
 from upturn.chatbot.ranks import Ranks
 from upturn.chatbot.stepper import Stepper
-from upturn.devices import any_shape_attention
-from upturn.hub import model_folder
+from upturn.models.devices import any_shape_attention
+from upturn.models.hub import model_folder
 
 SETTINGS = config.Chatbot()
 

@@ -7,7 +7,7 @@ import transformers
 
 from corpora import dialogues, distinct_texts
 from upturn.chatbot.models import load_tokenizer
-from upturn.devices import choose_device
+from upturn.models.devices import choose_device
 
 DEVICE = choose_device("auto")
 ON_GPU = DEVICE.type == "cuda"

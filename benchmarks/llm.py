@@ -18,9 +18,9 @@ from upturn.commonsense.prompting import RELATIONS, Prompts
 from upturn.commonsense.replies import rank_task
 from upturn.config import Commonsense, Llm, Settings
 from upturn.llm.endpoint import Endpoint
-from upturn.pipeline.asking import Asker
+from upturn.llm.spark.asking import Asker
 from upturn.pipeline.opening import writing
-from upturn.warehouse.spark import get_spark, task_slots
+from upturn.spark.session import get_spark, task_slots
 
 TESTS = Path(__file__).parents[1] / "tests"
 sys.path.append(str(TESTS))

@@ -11,8 +11,8 @@ from measuring import Row
 from upturn import config
 from upturn.chatbot.models import fast_dtype
 from upturn.chatbot.replies import Chatbot
-from upturn.devices import any_shape_attention
-from upturn.hub import model_folder
+from upturn.models.devices import any_shape_attention
+from upturn.models.hub import model_folder
 
 
 @torch.no_grad()

@@ -11,7 +11,7 @@ from pathlib import Path
 from corpora import read_lines
 from measuring import UPTURN, Row, Setup, command
 from upturn import machine
-from upturn.ingest.locations import SAMPLE
+from upturn.text.sample import SAMPLE
 
 # Each is a function of that name in a module, imported when its turn comes: a GPU host may have no Spark.
 BENCHMARKS = {
@@ -42,7 +42,7 @@ def hardware():
 
 def set_up(setup):
     """Do what happens once on a machine: fetch Delta, convert the model, and archive Java's classes."""
-    from upturn.warehouse.spark import delta_jars
+    from upturn.spark.session import delta_jars
 
     os.environ["DELTA_JARS"] = os.pathsep.join(map(str, delta_jars()))
     command(*UPTURN, "run", f"--set=sentiment.model={setup.model}", cwd=setup.new_folder())

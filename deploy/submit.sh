@@ -6,7 +6,7 @@ set -euo pipefail
 python=${PYTHON:-python3}
 archive=${ARCHIVE:-$(dirname "$0")/../dist/upturn-env.tar}
 [[ -f $archive ]] || { echo "There is no $archive. Make it with deploy/pack.sh." >&2; exit 1; }
-delta=$("$python" -c 'from upturn.warehouse.spark import delta_coordinate; print(delta_coordinate())')
+delta=$("$python" -c 'from upturn.spark.session import delta_coordinate; print(delta_coordinate())')
 
 exec spark-submit \
   --packages "$delta${PACKAGES:+,$PACKAGES}" \

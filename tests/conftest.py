@@ -12,7 +12,7 @@ settings.load_profile("quick")
 @pytest.fixture(scope="session")
 def spark():
     from upturn.config import load_settings
-    from upturn.warehouse.spark import get_spark
+    from upturn.spark.session import get_spark
 
     pairs = ["spark.master=local[2]", "spark.sql.shuffle.partitions=2", "spark.task.cpus=1"]
     # This JVM lives long enough to gain from its optimising compiler.

@@ -11,7 +11,7 @@ from pyspark.sql import DataFrame
 
 from upturn.config import Ingest, Settings, load_settings
 from upturn.errors import UpturnError
-from upturn.ingest.locations import SAMPLE, local_files
+from upturn.ingest.inputs import local_files
 from upturn.pipeline.commonsense import CommonsenseStages, Plan
 from upturn.pipeline.evaluations import load_evaluation
 from upturn.pipeline.export import export
@@ -25,6 +25,7 @@ from upturn.pipeline.transitions import transitions
 from upturn.pipeline.vacuum import vacuum
 from upturn.progress import note
 from upturn.report.summary import print_summary
+from upturn.text.sample import SAMPLE
 from upturn.warehouse.runs import RunLog, StageRun
 from upturn.warehouse.tables import TURNS
 

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from support.reading import read
 from upturn.errors import UpturnError
-from upturn.ingest.cleaning import clean_text
+from upturn.text.cleaning import clean_text
 
 HEADER = ["dialogue_id", "turn_index", "speaker", "text"]
 TEXTS = ['She said "no", twice; really', "NA", "null", "two\nlines 😀", *(f"turn {n}" for n in range(4, 12))]

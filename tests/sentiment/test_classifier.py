@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from support.models import ARCHITECTURES, DEVICES, TEXTS, needs_gpu, one_at_a_time, save_classifier
 from upturn.config import Sentiment
-from upturn.devices import choose_device
+from upturn.models.devices import choose_device
 from upturn.sentiment import torch_classifier as module
 from upturn.sentiment.classify import Labeller
 from upturn.sentiment.models import resolve_model

@@ -5,9 +5,9 @@ from hypothesis import strategies as st
 
 from upturn.config import Sentiment
 from upturn.errors import UpturnError
-from upturn.sentiment.emojis import fold, split_emoji
 from upturn.sentiment.mapper import EmojiMapper
 from upturn.sentiment.model_input import split_turn
+from upturn.text.emojis import fold, split_emoji
 
 PIECES = st.one_of(st.sampled_from(sorted(emoji.EMOJI_DATA)), st.sampled_from("a1#* é\u200d\ufe0f\u20e3🏽🇺"))
 

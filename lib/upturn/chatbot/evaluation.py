@@ -13,7 +13,7 @@ from upturn.chatbot import metrics
 from upturn.chatbot.models import load_model, load_tokenizer
 from upturn.chatbot.systems import Prompt, parse_systems, sample_prompts, write_replies
 from upturn.config import Settings
-from upturn.devices import choose_device
+from upturn.models.devices import choose_device
 from upturn.progress import working
 from upturn.sentiment.classify import Labeller
 

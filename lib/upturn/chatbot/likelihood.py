@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch.nn.utils.rnn import pad_sequence
 
-from upturn.devices import any_shape_attention
+from upturn.models.devices import any_shape_attention
 
 _BATCH = 16
 

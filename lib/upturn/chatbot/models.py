@@ -8,7 +8,7 @@ from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForSeq2SeqLM
 from transformers.activations import NewGELUActivation
 
 from upturn.errors import UpturnError
-from upturn.hub import loading, model_folder
+from upturn.models.hub import loading, model_folder
 
 # Each turn ends in EOS, as DialoGPT was trained.
 CHAT_TEMPLATE = "{% for message in messages %}{{ message['content'] }}{{ eos_token }}{% endfor %}"

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import torch
 import torch.distributed as dist
 
-from upturn.devices import choose_device
+from upturn.models.devices import choose_device
 
 
 @dataclass(frozen=True)

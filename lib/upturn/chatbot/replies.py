@@ -11,8 +11,8 @@ from upturn.chatbot.models import GRAPH_SAFE, encode_turns, fast_dtype, load_mod
 from upturn.chatbot.prepacking import prepack
 from upturn.chatbot.sampling import FixedShapeSampler, sample_with_generate
 from upturn.config import Replies
-from upturn.devices import choose_device
 from upturn.errors import UpturnError
+from upturn.models.devices import choose_device
 
 _ROUNDS = 5
 

@@ -10,7 +10,7 @@ from transformers import DynamicCache
 from upturn.chatbot.graphs import Graphs
 from upturn.chatbot.loss import attention_bias
 from upturn.config import Replies
-from upturn.devices import any_shape_attention
+from upturn.models.devices import any_shape_attention
 
 # No candidate repeats a run of this many tokens, which is what keeps it from looping.
 _NGRAM = 3

@@ -13,7 +13,7 @@ from upturn.chatbot.models import GRAPH_SAFE, fast_dtype
 from upturn.chatbot.packing import fill_rows, pack
 from upturn.chatbot.ranks import Ranks
 from upturn.config import Chatbot
-from upturn.devices import any_shape_attention
+from upturn.models.devices import any_shape_attention
 
 _MICRO_BATCH_TOKENS = {"cpu": 512, "cuda": 6144}
 

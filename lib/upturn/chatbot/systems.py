@@ -8,9 +8,9 @@ from typing import NamedTuple
 from upturn.chatbot.exports import read_conversations, split_file
 from upturn.config import Evaluate, Settings
 from upturn.errors import UpturnError, first_line
-from upturn.hub import model_folder
-from upturn.ingest.entries import key_of
+from upturn.models.hub import model_folder
 from upturn.progress import progress
+from upturn.text.keys import key_of
 
 HUMAN = "human"
 

@@ -37,7 +37,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
         from_spark = type(error).__module__.startswith(("pyspark", "py4j", "delta"))
         if os.environ.get("UPTURN_DEBUG") or not (from_spark or isinstance(error, UpturnError)):
             raise
-        from upturn.warehouse.failures import describe_failure
+        from upturn.spark.failures import describe_failure
 
         print(f"upturn: {describe_failure(error)}", file=sys.stderr)
         raise SystemExit(1) from None

@@ -24,8 +24,8 @@ def classify(
 ) -> None:
     """Print each line's sentiment as a JSON object, in order."""
     settings = settings_from(conf, set)
-    from upturn.ingest.delimited import with_mac_lines
     from upturn.sentiment.classify import Labeller
+    from upturn.text.delimited import with_mac_lines
 
     encoding = settings.ingest.encoding
     try:

@@ -8,7 +8,7 @@ import torch
 from transformers import AutoModel, AutoModelForSeq2SeqLM, AutoTokenizer
 
 from upturn.commonsense.prompting import RELATIONS, Context, Prompts
-from upturn.hub import loading
+from upturn.models.hub import loading
 
 _EVENTS = re.compile(r"event1:\s*(.+?)\s*;\s*event2:\s*(.+?)[\s;]*", re.IGNORECASE)
 _MAX_INPUT_TOKENS, _MAX_OUTPUT_TOKENS = 512, 64

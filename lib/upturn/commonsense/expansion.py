@@ -10,8 +10,8 @@ from pyspark.sql import functions as F
 from upturn.commonsense.prompting import RELATIONS, Prompts, shown_context
 from upturn.commonsense.replies import read_expansions
 from upturn.llm.endpoint import Endpoint, Task
-from upturn.privacy import mask
-from upturn.warehouse.rows import content_key, extend_rows
+from upturn.spark.rows import content_key, extend_rows
+from upturn.text.masking import mask
 
 CONTEXT_TYPE = "array<struct<speaker string, text string>>"
 KEY = ["dialogue_id", "turn_index", "relation", "model", "mode"]

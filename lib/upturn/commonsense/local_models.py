@@ -12,11 +12,11 @@ from pyspark.sql import functions as F
 
 from upturn.commonsense.prompting import Prompts
 from upturn.config import Settings
-from upturn.hub import model_folder, model_key
 from upturn.machine import Share
-from upturn.warehouse.rows import map_rows
-from upturn.warehouse.shipping import ship, shipped
-from upturn.warehouse.workers import worker_model
+from upturn.models.hub import model_folder, model_key
+from upturn.spark.rows import map_rows
+from upturn.spark.shipping import ship, shipped
+from upturn.spark.workers import worker_model
 
 _INPUTS_AT_ONCE = 32
 
@@ -63,7 +63,7 @@ class LocalModels:
 
     def _load(self, share: Share) -> list[Any]:
         from upturn.commonsense.accent import Embedder, Seq2Seq
-        from upturn.devices import claim_device
+        from upturn.models.devices import claim_device
 
         folders, device = list(map(shipped, self.folders)), claim_device(self.device, share)
         return [

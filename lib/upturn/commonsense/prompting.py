@@ -13,7 +13,7 @@ from jinja2 import StrictUndefined, Template, TemplateError
 from jinja2.sandbox import SandboxedEnvironment
 
 from upturn.errors import UpturnError, first_line
-from upturn.privacy import mask
+from upturn.text.masking import mask
 
 RELATIONS = (
     *("xAttr", "xWant", "xNeed", "xEffect", "xReact", "xIntent"),

@@ -10,7 +10,7 @@ from upturn.commonsense.expansion import KEY, keyed_requests
 from upturn.commonsense.prompting import Context, Prompts, shuffled_relations
 from upturn.commonsense.replies import read_ranking
 from upturn.llm.endpoint import Endpoint, Task
-from upturn.warehouse.rows import extend_rows
+from upturn.spark.rows import extend_rows
 
 _RANKING = "ranking array<string>, repaired boolean"
 

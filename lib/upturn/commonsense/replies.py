@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 from upturn.commonsense.prompting import RELATIONS
 from upturn.config import Commonsense
-from upturn.ingest.cleaning import clean_text
 from upturn.llm.endpoint import Task
 from upturn.llm.outcomes import json_in
+from upturn.text.cleaning import clean_text
 
 _RANKGPT_STYLE = re.compile(r"\s*\[?\d{1,3}\]?(\s*[>,]\s*\[?\d{1,3}\]?)+\.?\s*")
 # A model that echoes a relation's name, or a speaker's, would hand the ranker the answer or the corpus a label.

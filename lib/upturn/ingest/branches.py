@@ -7,7 +7,7 @@ from operator import itemgetter
 from typing import Any, NamedTuple
 
 from upturn.ingest.dialogues import Dialogue, Turn, speakers
-from upturn.ingest.entries import key_of
+from upturn.text.keys import key_of
 
 
 class Post(NamedTuple):

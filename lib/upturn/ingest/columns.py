@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from upturn.config import Columns
 from upturn.errors import UpturnError
-from upturn.ingest.delimited import column_key
+from upturn.text.delimited import column_key
 
 TURN_NUMBERS = (
     *("turn_index", "turn", "turn_number", "turn_no", "turn_num", "turn_idx", "utterance_index", "utterance_idx"),

@@ -7,8 +7,9 @@ from operator import itemgetter
 from typing import Any, NamedTuple
 
 from upturn.config import Ingest
-from upturn.ingest.entries import UNREADABLE, key_of
+from upturn.ingest.entries import UNREADABLE
 from upturn.ingest.records import InputFile, Record
+from upturn.text.keys import key_of
 
 # A dialogue in which a lost turn is None.
 Slots = list[Record | None]

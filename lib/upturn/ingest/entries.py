@@ -1,6 +1,5 @@
 """The two small records that readers deal in: a row of a file, and a turn as found in it."""
 
-import hashlib
 import json
 import re
 from decimal import Decimal
@@ -70,8 +69,3 @@ def as_id(value: Any) -> str | None:
 def id_problem(*ids: str | None) -> str | None:
     rounded = any(text and not text.isdigit() and _SCIENTIFIC.fullmatch(text) for text in ids)
     return "an id was rounded to scientific notation; export ids as text" if rounded else None
-
-
-def key_of(*parts: object) -> str:
-    """80 bits of hash: no collision is to be expected among billions of turns."""
-    return hashlib.blake2b("\x1f".join(map(str, parts)).encode(), digest_size=10).hexdigest()

@@ -7,8 +7,8 @@ from typing import Any
 
 from upturn.errors import UpturnError
 from upturn.ingest.columns import RESPONSES, USUAL_NAMES
-from upturn.ingest.delimited import column_key
 from upturn.ingest.entries import Row
+from upturn.text.delimited import column_key
 
 # Numbers with a fraction stay as written: a float cannot hold a 19-digit id.
 _decode = json.JSONDecoder(parse_float=str, parse_constant=lambda _: None, strict=False).decode

@@ -8,7 +8,6 @@ from pathlib import PurePosixPath
 from upturn.config import Format, Ingest
 from upturn.errors import UpturnError
 from upturn.ingest.columns import CONTEXTS, RESPONSES, Layout
-from upturn.ingest.delimited import Header, column_key, find_header, header_candidates, peek, read_rows
 from upturn.ingest.entries import Entry, Row
 from upturn.ingest.formats import (
     dailydialog,
@@ -21,6 +20,7 @@ from upturn.ingest.formats import (
     turns,
 )
 from upturn.ingest.json_rows import json_rows
+from upturn.text.delimited import Header, column_key, find_header, header_candidates, peek, read_rows
 
 JSON_LINES = (".jsonl", ".ndjson")
 DELIMITED = (".csv", ".tsv", ".tab")

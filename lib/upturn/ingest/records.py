@@ -10,10 +10,11 @@ from typing import Any, NamedTuple
 
 from upturn.config import Ingest
 from upturn.errors import UpturnError
-from upturn.ingest.cleaning import clean_text
-from upturn.ingest.delimited import with_mac_lines
-from upturn.ingest.entries import Entry, key_of
+from upturn.ingest.entries import Entry
 from upturn.ingest.reading import read_entries
+from upturn.text.cleaning import clean_text
+from upturn.text.delimited import with_mac_lines
+from upturn.text.keys import key_of
 
 _MAX_RAW_CHARS = 10_000
 _clean_name = lru_cache(maxsize=4096)(clean_text)

@@ -16,12 +16,12 @@ from pyspark.sql import functions as F
 
 from upturn.config import Ingest
 from upturn.errors import UpturnError, first_line
-from upturn.ingest.entries import key_of
-from upturn.ingest.locations import TABLE_PREFIX, is_glob
+from upturn.ingest.inputs import TABLE_PREFIX, is_glob
 from upturn.ingest.reading import DELIMITED, JSON_LINES, extension
 from upturn.ingest.records import InputFile
+from upturn.locations import escape_glob, local_path, qualified
 from upturn.progress import note
-from upturn.warehouse.locations import escape_glob, local_path, qualified
+from upturn.text.keys import key_of
 
 _READABLE = (".txt", ".json", ".parquet", *JSON_LINES, *DELIMITED)
 _UNREADABLE = (".xlsx", ".xls", ".ods", ".zip", ".tar", ".tgz", ".zst", ".xz", ".pdf", ".docx")

@@ -7,7 +7,7 @@ from pyspark.sql import functions as F
 
 from upturn.ingest.branches import Post, build_branches
 from upturn.ingest.dialogues import DIALOGUE_SCHEMA
-from upturn.warehouse.rows import map_rows, materialised
+from upturn.spark.rows import map_rows, materialised
 
 
 def thread_dialogues(posts: DataFrame, touched: DataFrame, max_turns: int) -> DataFrame:

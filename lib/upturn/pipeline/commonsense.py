@@ -15,13 +15,13 @@ from upturn.commonsense.replies import expand_task, rank_task
 from upturn.config import Settings
 from upturn.errors import UpturnError
 from upturn.llm.endpoint import Endpoint
-from upturn.pipeline.asking import Asker, answers
+from upturn.llm.spark.asking import Asker, answers
 from upturn.pipeline.label import Voters, label_texts, require_turns
 from upturn.pipeline.steps import Steps
 from upturn.pipeline.transitions import require_current_corpus
 from upturn.progress import note, working
+from upturn.spark.rows import content_key, materialised
 from upturn.warehouse import tables
-from upturn.warehouse.rows import content_key, materialised
 from upturn.warehouse.runs import RunLog, StageRun
 from upturn.warehouse.store import Warehouse
 

@@ -10,13 +10,13 @@ from pyspark.sql import functions as F
 
 from upturn.config import Export
 from upturn.errors import UpturnError
+from upturn.export import conversations
+from upturn.export.dataset import CARD_MARK, SPLITS, dataset_card, write_split
 from upturn.pipeline.label import require_turns
 from upturn.pipeline.transitions import require_current_corpus
 from upturn.progress import note, working
-from upturn.report import conversations
-from upturn.report.dataset import CARD_MARK, SPLITS, dataset_card, write_split
-from upturn.warehouse.files import Folder
-from upturn.warehouse.rows import materialised
+from upturn.spark.files import Folder
+from upturn.spark.rows import materialised
 from upturn.warehouse.runs import RunLog, StageRun
 from upturn.warehouse.tables import EXPANSIONS, PT_DIALOGUES, RANKINGS, TURNS
 

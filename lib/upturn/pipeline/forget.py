@@ -8,15 +8,15 @@ from pyspark.sql import functions as F
 
 from upturn.config import Rule
 from upturn.errors import UpturnError
-from upturn.llm.journal import Journal
+from upturn.llm.spark.journal import Journal
 from upturn.pipeline.commonsense import write_results
 from upturn.pipeline.report import REPORT_FILE
 from upturn.pipeline.transitions import write_transitions
 from upturn.progress import working
 from upturn.sentiment.labelling import read_texts
 from upturn.sentiment.mapper import EmojiMapper
-from upturn.warehouse.files import Folder
-from upturn.warehouse.rows import materialised
+from upturn.spark.files import Folder
+from upturn.spark.rows import materialised
 from upturn.warehouse.runs import RunLog, StageRun
 from upturn.warehouse.store import Warehouse
 from upturn.warehouse.tables import (

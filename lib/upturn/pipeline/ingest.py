@@ -13,12 +13,12 @@ from upturn.config import Ingest
 from upturn.errors import UpturnError
 from upturn.ingest import increments
 from upturn.ingest.dialogues import DIALOGUE_SCHEMA, build_dialogues
-from upturn.ingest.locations import SAMPLE
 from upturn.ingest.records import RECORD_SCHEMA, InputFile, read_records
 from upturn.ingest.sources import Source, find_sources, read_lines
 from upturn.ingest.trees import thread_dialogues
 from upturn.progress import note, working
-from upturn.warehouse.rows import map_rows, materialised
+from upturn.spark.rows import map_rows, materialised
+from upturn.text.sample import SAMPLE
 from upturn.warehouse.runs import RunLog, StageRun
 from upturn.warehouse.store import Warehouse
 from upturn.warehouse.tables import FORGOTTEN, INPUT_FILES, POSTS, REJECTS, TURN_ID, TURNS

@@ -14,10 +14,10 @@ from upturn.progress import working
 from upturn.sentiment import labelling
 from upturn.sentiment.mapper import EmojiMapper
 from upturn.sentiment.models import ModelSpec, resolve_model
-from upturn.warehouse.rows import materialised
+from upturn.spark.rows import materialised
+from upturn.spark.session import task_slots
+from upturn.spark.shipping import ship
 from upturn.warehouse.runs import RunLog, StageRun
-from upturn.warehouse.shipping import ship
-from upturn.warehouse.spark import task_slots
 from upturn.warehouse.store import Warehouse
 from upturn.warehouse.tables import SENTIMENT_SCORES, TURN_ID, TURN_SENTIMENT, TURNS
 

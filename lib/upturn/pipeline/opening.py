@@ -5,11 +5,11 @@ from contextlib import contextmanager
 
 from upturn.config import Settings
 from upturn.errors import UpturnError
-from upturn.ingest.locations import local_files
+from upturn.ingest.inputs import local_files
+from upturn.locations import warehouse_folder
 from upturn.pipeline.sql import publish_views
-from upturn.warehouse.locations import warehouse_folder
+from upturn.spark.session import get_spark, speed_up_next_start
 from upturn.warehouse.runs import RunLog
-from upturn.warehouse.spark import get_spark, speed_up_next_start
 from upturn.warehouse.store import Warehouse
 
 _SMALL_JOB_BYTES = 4 * 2**20

@@ -8,7 +8,7 @@ from upturn.pipeline.transitions import require_current_corpus
 from upturn.progress import working
 from upturn.report.facts import Facts
 from upturn.report.page import render
-from upturn.warehouse.files import Folder
+from upturn.spark.files import Folder
 from upturn.warehouse.runs import RunLog
 from upturn.warehouse.store import Warehouse
 from upturn.warehouse.tables import TABLES

@@ -6,7 +6,7 @@ from typing import Any
 
 from pyspark.sql import DataFrame
 
-from upturn.privacy import mask
+from upturn.text.masking import mask
 
 Rows = list[dict[str, Any]]
 

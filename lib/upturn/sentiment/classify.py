@@ -5,7 +5,6 @@ from typing import TypedDict
 
 from upturn.config import Sentiment
 from upturn.errors import UpturnError
-from upturn.ingest.cleaning import clean_text
 from upturn.labels import LABELS, Label
 from upturn.machine import Share
 from upturn.sentiment.loading import load_classifier
@@ -13,6 +12,7 @@ from upturn.sentiment.mapper import EmojiMapper
 from upturn.sentiment.model_input import split_turn
 from upturn.sentiment.models import resolve_model
 from upturn.sentiment.vote import vote
+from upturn.text.cleaning import clean_text
 
 
 class Verdict(TypedDict):

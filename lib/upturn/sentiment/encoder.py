@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn.functional import scaled_dot_product_attention
 
-from upturn.devices import any_shape_attention
+from upturn.models.devices import any_shape_attention
 from upturn.sentiment.models import has_bert_layers
 from upturn.sentiment.tokens import Tokens
 

@@ -11,10 +11,10 @@ from typing import NamedTuple
 
 from upturn.config import TrainSentiment
 from upturn.errors import UpturnError, first_line
-from upturn.ingest.cleaning import clean_text
-from upturn.ingest.delimited import Header, column_key, find_header, header_candidates, peek, read_rows, with_mac_lines
 from upturn.labels import LABELS, Label, label_from_name, label_from_stars
 from upturn.sentiment.model_input import split_turn
+from upturn.text.cleaning import clean_text
+from upturn.text.delimited import Header, column_key, find_header, header_candidates, peek, read_rows, with_mac_lines
 
 _TEXT_NAMES = ("text", "content", "review", "reviewtext", "tweet", "sentence", "utterance")
 _STAR_NAMES = ("stars", "star", "score", "rating")

@@ -11,7 +11,7 @@ from upturn.sentiment.mapper import EmojiMapper
 from upturn.sentiment.models import ModelSpec
 from upturn.sentiment.udfs import PROBABILITIES, classifier_udf, emoji_udf
 from upturn.sentiment.vote import vote
-from upturn.warehouse.rows import content_key
+from upturn.spark.rows import content_key
 
 
 def read_texts(texts: DataFrame, mapper: EmojiMapper) -> DataFrame:

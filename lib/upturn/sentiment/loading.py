@@ -12,7 +12,7 @@ def load_classifier(spec: ModelSpec, settings: Sentiment, share: Share) -> Class
 
         return cached_classifier(spec, settings, share.cores or cores())
 
-    from upturn.devices import claim_device
+    from upturn.models.devices import claim_device
     from upturn.sentiment.pretrained import load_pretrained
 
     return load_pretrained(spec, settings, claim_device(settings.device, share))
@@ -21,7 +21,7 @@ def load_classifier(spec: ModelSpec, settings: Sentiment, share: Share) -> Class
 def _on_gpu(wanted: str, share: Share) -> bool:
     if wanted == "cpu" or (wanted == "auto" and not may_have_gpu()):
         return False
-    from upturn.devices import claim_device
+    from upturn.models.devices import claim_device
 
     return claim_device(wanted, share).type == "cuda"
 

@@ -8,9 +8,9 @@ from pathlib import Path
 
 from upturn.config import Sentiment
 from upturn.errors import UpturnError, first_line
-from upturn.ingest.delimited import column_key, find_header, read_rows
 from upturn.labels import Label, label_from_name
-from upturn.sentiment.emojis import fold, split_emoji
+from upturn.text.delimited import column_key, find_header, read_rows
+from upturn.text.emojis import fold, split_emoji
 
 BUNDLED_TABLE = Path(__file__).with_name("emoji_table.csv")
 _YES_OR_NO = {"yes": True, "true": True, "1": True, "no": False, "false": False, "0": False, "": False}

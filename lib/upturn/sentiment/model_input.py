@@ -2,7 +2,7 @@
 
 import re
 
-from upturn.sentiment.emojis import split_emoji
+from upturn.text.emojis import split_emoji
 
 _LINK = re.compile(r"https?://\S+|\bwww\.\S+|<URL>")
 _HANDLE = re.compile(r"(?<!\w)@\w+")

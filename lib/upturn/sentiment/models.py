@@ -8,8 +8,8 @@ from typing import Any
 
 from upturn.config import Sentiment
 from upturn.errors import UpturnError, first_line
-from upturn.hub import model_folder, model_key
 from upturn.labels import Label, label_from_name, label_from_stars
+from upturn.models.hub import model_folder, model_key
 
 DEFAULT_MODEL = Path(__file__).with_name("default_model")
 

@@ -10,7 +10,7 @@ from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
 from upturn.config import Sentiment
 from upturn.errors import UpturnError
-from upturn.hub import loading
+from upturn.models.hub import loading
 from upturn.sentiment.models import ModelSpec
 from upturn.sentiment.torch_classifier import TorchClassifier
 

@@ -14,10 +14,10 @@ from peft import LoraConfig, get_peft_model
 from transformers import AutoModelForSequenceClassification, AutoTokenizer, get_linear_schedule_with_warmup
 
 from upturn.config import Settings, TrainSentiment
-from upturn.devices import choose_device
 from upturn.errors import UpturnError
-from upturn.hub import commit_of, loading, model_folder
 from upturn.labels import LABELS
+from upturn.models.devices import choose_device
+from upturn.models.hub import commit_of, loading, model_folder
 from upturn.progress import note, progress
 from upturn.sentiment.encoder import logits
 from upturn.sentiment.examples import Example, Splits, load_splits

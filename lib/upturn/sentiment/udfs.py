@@ -16,8 +16,8 @@ from upturn.sentiment.loading import load_classifier
 from upturn.sentiment.mapper import EmojiMapper
 from upturn.sentiment.model_input import split_turn
 from upturn.sentiment.models import ModelSpec
-from upturn.warehouse.shipping import shipped
-from upturn.warehouse.workers import worker_model
+from upturn.spark.shipping import shipped
+from upturn.spark.workers import worker_model
 
 PROBABILITIES = [f"p_{label}" for label in LABELS]
 

@@ -13,9 +13,9 @@ from typing import Any
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from upturn.warehouse.failures import describe_failure
+from upturn.spark.failures import describe_failure
+from upturn.spark.rows import materialised
 from upturn.warehouse.lock import exclusive
-from upturn.warehouse.rows import materialised
 from upturn.warehouse.store import Warehouse
 from upturn.warehouse.tables import LEASES, RUNS, TABLES, Table
 

@@ -14,7 +14,7 @@ from pyspark.sql.types import ArrayType, StructField, StructType
 
 from upturn.config import Settings
 from upturn.errors import UpturnError
-from upturn.warehouse.locations import DEFAULT_FOLDER, qualified, warehouse_folder
+from upturn.locations import DEFAULT_FOLDER, qualified, warehouse_folder
 from upturn.warehouse.tables import FORMAT_VERSION, TABLES, Table
 
 _VERSION_PROPERTY = "upturn.format_version"

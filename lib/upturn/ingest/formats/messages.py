@@ -10,10 +10,10 @@ from typing import Any
 
 from upturn.errors import UpturnError
 from upturn.ingest.columns import CONTEXTS, RESPONSES, USUAL_NAMES, Layout
-from upturn.ingest.delimited import column_key
 from upturn.ingest.entries import Entry, Row, as_id
 from upturn.ingest.json_rows import keyed
 from upturn.labels import Label, label_from_name
+from upturn.text.delimited import column_key
 
 _PYTHON_PIECE = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|[\w.+-]+|\S""")
 # Instructions to a model, and its traffic with tools, are not things that anyone said.

@@ -8,9 +8,8 @@ import numpy as np
 import torch
 
 from upturn.config import Sentiment
-from upturn.devices import claim_device
-from upturn.ingest.locations import SAMPLE
 from upturn.machine import Share
+from upturn.models.devices import claim_device
 from upturn.sentiment.classifier import Probabilities
 from upturn.sentiment.cpu import classifier as files
 from upturn.sentiment.cpu.classifier import OnnxClassifier
@@ -22,6 +21,7 @@ from upturn.sentiment.model_input import split_turn
 from upturn.sentiment.models import ModelSpec
 from upturn.sentiment.pretrained import load_pretrained
 from upturn.sentiment.torch_classifier import TorchClassifier
+from upturn.text.sample import SAMPLE
 
 
 def convert(spec: ModelSpec, settings: Sentiment, threads: int, folder: Path) -> float | None:

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from upturn.ingest.cleaning import clean_text
+from upturn.text.cleaning import clean_text
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,6 @@
 import pytest
 
-from upturn.privacy import mask
+from upturn.text.masking import mask
 
 
 @pytest.mark.parametrize(

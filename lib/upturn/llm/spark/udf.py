@@ -7,7 +7,7 @@ from pyspark.sql import DataFrame
 
 from upturn.llm.coordinator import Address
 from upturn.llm.endpoint import Endpoint, Task
-from upturn.warehouse.rows import map_rows
+from upturn.spark.rows import map_rows
 
 
 def send_requests(requests: DataFrame, address: Address, endpoint: Endpoint, task: Task, concurrency: int) -> None:

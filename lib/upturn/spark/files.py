@@ -8,7 +8,7 @@ from typing import Any
 from pyspark.sql import SparkSession
 
 from upturn.errors import UpturnError
-from upturn.warehouse.locations import escape_glob, qualified
+from upturn.locations import escape_glob, qualified
 
 
 class Folder:

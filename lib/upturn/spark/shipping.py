@@ -9,8 +9,8 @@ from pathlib import Path
 from pyspark import SparkFiles
 from pyspark.sql import SparkSession
 
-from upturn.hub import fingerprint, model_files
-from upturn.warehouse.rows import is_local
+from upturn.models.hub import fingerprint, model_files
+from upturn.spark.rows import is_local
 
 _sent: set[tuple[str, str]] = set()
 

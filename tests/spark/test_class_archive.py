@@ -4,7 +4,7 @@ import subprocess
 import time
 from pathlib import Path
 
-from upturn.warehouse.class_archive import ClassArchive
+from upturn.spark.class_archive import ClassArchive
 
 
 def test_the_classes_of_one_start_are_archived_for_the_next(spark, tmp_path, monkeypatch):

@@ -20,7 +20,7 @@ from upturn import machine
 from upturn.config import Settings
 from upturn.errors import UpturnError
 from upturn.progress import working
-from upturn.warehouse.class_archive import ClassArchive
+from upturn.spark.class_archive import ClassArchive
 
 _EXTENSION = "io.delta.sql.DeltaSparkSessionExtension"
 _CATALOG = {"spark.sql.catalog.spark_catalog": "org.apache.spark.sql.delta.catalog.DeltaCatalog"}

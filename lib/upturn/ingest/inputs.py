@@ -5,10 +5,9 @@ import re
 from pathlib import Path
 
 from upturn.errors import UpturnError
-from upturn.warehouse.locations import local_path
+from upturn.locations import local_path
 
 TABLE_PREFIX = "table:"
-SAMPLE = Path(__file__).with_name("model_written_sample.txt")
 
 
 def is_glob(location: str) -> bool:

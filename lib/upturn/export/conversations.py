@@ -10,10 +10,10 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from upturn.config import Export
-from upturn.ingest.entries import key_of
-from upturn.privacy import mask
-from upturn.sentiment.emojis import split_emoji
-from upturn.warehouse.rows import map_rows
+from upturn.spark.rows import map_rows
+from upturn.text.emojis import split_emoji
+from upturn.text.keys import key_of
+from upturn.text.masking import mask
 
 _COLUMNS = ["origin", "source", "dialogue_id", "turns"]
 

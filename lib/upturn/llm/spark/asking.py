@@ -12,14 +12,14 @@ from upturn.errors import UpturnError
 from upturn.llm.budget import Budget
 from upturn.llm.coordinator import Coordinator
 from upturn.llm.endpoint import Endpoint, Task, input_tokens
-from upturn.llm.journal import Journal
 from upturn.llm.pacing import Pacer
-from upturn.llm.udf import send_requests
-from upturn.pipeline.batching import Batches, in_open_batches
-from upturn.pipeline.steps import KeyRanges
+from upturn.llm.spark.batching import Batches, in_open_batches
+from upturn.llm.spark.journal import Journal
+from upturn.llm.spark.udf import send_requests
 from upturn.progress import note, progress
+from upturn.spark.ranges import KeyRanges
+from upturn.spark.session import task_slots
 from upturn.warehouse.runs import RunLog, StageRun
-from upturn.warehouse.spark import task_slots
 from upturn.warehouse.store import Warehouse
 from upturn.warehouse.tables import LLM_CALLS
 

@@ -12,8 +12,8 @@ from contextlib import contextmanager
 from typing import Any
 
 from upturn.errors import UpturnError
-from upturn.warehouse.failures import describe_failure
-from upturn.warehouse.files import Folder
+from upturn.spark.failures import describe_failure
+from upturn.spark.files import Folder
 from upturn.warehouse.store import Warehouse, spark_schema
 from upturn.warehouse.tables import LLM_CALLS
 

@@ -11,9 +11,9 @@ from pyspark.sql import functions as F
 
 from upturn.llm.budget import Budget, call_row, cost_of
 from upturn.llm.endpoint import Endpoint, Price, Task, input_tokens, most_input_tokens
-from upturn.llm.journal import Journal
+from upturn.llm.spark.journal import Journal
 from upturn.progress import note, working
-from upturn.warehouse.rows import materialised
+from upturn.spark.rows import materialised
 from upturn.warehouse.runs import RunLog, StageRun
 from upturn.warehouse.store import Warehouse
 from upturn.warehouse.tables import LLM_BATCHES, LLM_CALLS

@@ -1,0 +1,1 @@
+"""From the warehouse's tables to files for training."""

@@ -1,0 +1,1 @@
+"""What joins the plain LLM client to Spark and to the tables."""

@@ -1,0 +1,1 @@
+"""Spark itself: sessions, row mapping, shipping models, and files."""

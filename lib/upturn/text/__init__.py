@@ -1,0 +1,1 @@
+"""Plain functions of text: cleaning, emoji, masking, keys and delimited rows. Each pattern is here once."""
