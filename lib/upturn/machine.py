@@ -1,10 +1,14 @@
-"""What this machine has, found out without importing torch."""
+"""What this machine has, found out without importing torch, and the caches on its disk."""
 
 import os
 import shutil
+import tempfile
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+
+from filelock import FileLock
 
 _KEEP_UNUSED_SECONDS = 30 * 86400
 
@@ -43,6 +47,20 @@ def cache_folder(name: str = "") -> Path:
     folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "upturn" / name
     folder.mkdir(parents=True, exist_ok=True)
     return folder
+
+
+def build_once(folder: Path, fill: Callable[[Path], None]) -> None:
+    """Make a missing folder, which appears whole or not at all. The first process fills it, and the others wait."""
+    if folder.is_dir():
+        return
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    # One lock for the whole cache, so that `fill` may also tidy it.
+    with FileLock(folder.parent / ".lock"):
+        if not folder.is_dir():
+            with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
+                (staged := Path(scratch) / folder.name).mkdir()
+                fill(staged)
+                staged.rename(folder)
 
 
 def delete_unused(cache: Path) -> None:

@@ -2,18 +2,17 @@
 
 import hashlib
 import json
-import tempfile
 from collections.abc import Iterator, Sequence
 from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-from filelock import FileLock
 from numpy.typing import NDArray
 
 from upturn.chatbot.exports import Conversation, read_conversations
 from upturn.chatbot.models import encode_turns
+from upturn.machine import build_once
 
 _CONVERSATIONS_AT_ONCE = 2000
 
@@ -53,13 +52,7 @@ def prepare(file: Path, tokenizer: Any, recipe: Recipe, cache: Path) -> Examples
         digest = hashlib.file_digest(content, "sha256")
     digest.update(json.dumps([recipe, tokenizer.eos_token_id, sorted(tokenizer.get_vocab().items())]).encode())
     folder = cache / digest.hexdigest()[:16]
-    cache.mkdir(parents=True, exist_ok=True)
-    with FileLock(cache / "lock"):
-        if not folder.exists():
-            with tempfile.TemporaryDirectory(dir=cache) as scratch:
-                (built := Path(scratch) / "examples").mkdir()
-                _write(read_conversations(file), tokenizer, recipe, built)
-                built.rename(folder)
+    build_once(folder, lambda staged: _write(read_conversations(file), tokenizer, recipe, staged))
     return Examples(folder)
 
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from upturn.config import Columns
 from upturn.errors import UpturnError
-from upturn.text.delimited import column_key
+from upturn.text.delimited import column_key, matching_keys
 
 TURN_NUMBERS = (
     *("turn_index", "turn", "turn_number", "turn_no", "turn_num", "turn_idx", "utterance_index", "utterance_idx"),
@@ -49,11 +49,10 @@ class Layout:
 
     def among(self, names: Sequence[str]) -> list[str]:
         """The keys of those of `names` that the file has, in that order."""
-        return [key for name in names if (key := column_key(name)) in self.keys]
+        return matching_keys(self.keys, names)
 
     def candidates(self, part: str) -> list[str]:
-        chosen = getattr(self.chosen, part)
-        return self.among([chosen] if chosen else USUAL_NAMES[part])
+        return matching_keys(self.keys, USUAL_NAMES[part], getattr(self.chosen, part))
 
     def find(self, part: str) -> str | None:
         found, chosen = self.candidates(part), getattr(self.chosen, part)

@@ -14,7 +14,16 @@ from upturn.errors import UpturnError, first_line
 from upturn.labels import LABELS, Label, label_from_name, label_from_stars
 from upturn.sentiment.model_input import split_turn
 from upturn.text.cleaning import clean_text
-from upturn.text.delimited import Header, column_key, find_header, header_candidates, peek, read_rows, with_mac_lines
+from upturn.text.delimited import (
+    Header,
+    column_key,
+    find_header,
+    header_candidates,
+    matching_keys,
+    peek,
+    read_rows,
+    with_mac_lines,
+)
 
 _TEXT_NAMES = ("text", "content", "review", "reviewtext", "tweet", "sentence", "utterance")
 _STAR_NAMES = ("stars", "star", "score", "rating")
@@ -120,12 +129,9 @@ class _Layout(NamedTuple):
 
 def _named_layout(names: list[str], settings: TrainSentiment) -> _Layout | None:
     keys = [column_key(name) for name in names]
-
-    def find(chosen: str | None, usual: Sequence[str]) -> int | None:
-        return next((keys.index(key) for key in ([column_key(chosen)] if chosen else usual) if key in keys), None)
-
-    text, label = find(settings.text_column, _TEXT_NAMES), find(settings.label_column, _LABEL_NAMES)
-    return None if text is None or label is None else _Layout(text, label, keys[label] in _STAR_NAMES)
+    texts = matching_keys(keys, _TEXT_NAMES, settings.text_column)
+    labels = matching_keys(keys, _LABEL_NAMES, settings.label_column)
+    return _Layout(keys.index(texts[0]), keys.index(labels[0]), labels[0] in _STAR_NAMES) if texts and labels else None
 
 
 def _json_pairs(lines: list[str], settings: TrainSentiment) -> Iterator[tuple[str, Label | None]]:

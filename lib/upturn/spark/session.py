@@ -11,7 +11,6 @@ from importlib.metadata import version
 from pathlib import Path
 
 import pyspark
-from filelock import FileLock
 from pyspark import SparkConf, SparkContext
 from pyspark.java_gateway import launch_gateway
 from pyspark.sql import SparkSession
@@ -159,9 +158,7 @@ def delta_jars() -> list[Path]:
     """Delta's jars, fetched from Maven Central once. Resolving them at each start would cost seconds."""
     coordinate = delta_coordinate()
     folder = machine.cache_folder() / coordinate.replace(":", "_")
-    with FileLock(f"{folder}.lock"):
-        if not folder.exists():
-            _fetch(coordinate, folder)
+    machine.build_once(folder, lambda staged: _fetch(coordinate, staged))
     # The rest of what Delta depends on, Spark has already.
     return sorted(jar for jar in folder.glob("*.jar") if jar.name.startswith(("io.delta", "io.unitycatalog")))
 
@@ -178,4 +175,5 @@ def _fetch(coordinate: str, folder: Path) -> None:
                 raise UpturnError(
                     f"Could not fetch {coordinate}; this needs Maven Central, and Java 17 or 21. See {log_file()}"
                 )
-        (Path(ivy) / "jars").rename(folder)
+        for jar in (Path(ivy) / "jars").iterdir():
+            jar.rename(folder / jar.name)

@@ -3,7 +3,7 @@
 import csv
 import re
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import lru_cache
 from itertools import chain, islice
 from typing import NamedTuple
@@ -32,6 +32,11 @@ class Row(NamedTuple):
 def column_key(name: str) -> str:
     """`Dialogue ID`, `dialogue_id` and `dialogueId` are one name."""
     return re.sub(r"[\W_]+", "", name).casefold()
+
+
+def matching_keys(keys: Sequence[str], usual: Sequence[str], chosen: str | None = None) -> list[str]:
+    """Which of a file's column keys could play a part: the one that the user chose, or else the usual ones in order."""
+    return [key for name in ([chosen] if chosen else usual) if (key := column_key(name)) in keys]
 
 
 def with_mac_lines(lines: Iterable[str]) -> Iterator[str]:

@@ -5,10 +5,8 @@ import os
 import tempfile
 from pathlib import Path
 
-from filelock import FileLock
-
 from upturn.config import Sentiment
-from upturn.machine import cache_folder, delete_unused
+from upturn.machine import build_once, cache_folder, delete_unused
 from upturn.sentiment.cpu.classifier import OnnxClassifier
 from upturn.sentiment.models import ModelSpec
 
@@ -27,22 +25,14 @@ def cached_classifier(spec: ModelSpec, settings: Sentiment, threads: int) -> Onn
 
 
 def _open(cache: Path, spec: ModelSpec, settings: Sentiment, threads: int) -> OnnxClassifier:
+    def fill(staged: Path) -> None:
+        from upturn.sentiment.cpu.conversion import convert
+
+        delete_unused(cache)
+        (staged / _MARGIN).write_text(json.dumps(convert(spec, settings, threads, staged)))
+
     folder = cache / f"{spec.key}-{_LAYOUT}"
-    if not folder.is_dir():
-        with FileLock(cache / ".lock"):
-            if not folder.is_dir():
-                delete_unused(cache)
-                _add(folder, spec, settings, threads)
+    build_once(folder, fill)
     os.utime(folder)
     margin = json.loads((folder / _MARGIN).read_bytes()) if settings.precision == "auto" else None
     return OnnxClassifier(folder, spec.classes, settings, threads, margin)
-
-
-def _add(folder: Path, spec: ModelSpec, settings: Sentiment, threads: int) -> None:
-    """The folder appears whole or not at all."""
-    from upturn.sentiment.cpu.conversion import convert
-
-    with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
-        (staged := Path(scratch) / folder.name).mkdir()
-        (staged / _MARGIN).write_text(json.dumps(convert(spec, settings, threads, staged)))
-        staged.rename(folder)
