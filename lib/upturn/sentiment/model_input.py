@@ -3,9 +3,10 @@
 import re
 
 from upturn.text.emojis import split_emoji
+from upturn.text.masking import HANDLE, LINK
 
-_LINK = re.compile(r"https?://\S+|\bwww\.\S+|<URL>")
-_HANDLE = re.compile(r"(?<!\w)@\w+")
+_LINK = re.compile(f"{LINK}|<URL>")
+_HANDLE = re.compile(HANDLE)
 
 
 def split_turn(text: str) -> tuple[list[str], str]:
