@@ -1,3 +1,6 @@
+import time
+import unicodedata
+
 import emoji
 import pytest
 from hypothesis import given
@@ -36,3 +39,19 @@ def test_every_emoji_stays_whole_and_is_rejoined_when_split():
 def test_clean_text_is_one_trimmed_line(text):
     cleaned = clean_text(text)
     assert cleaned.encode().decode() == " ".join(cleaned.split())
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["a" + "\u0301\u0316" * 150_000, "a" + "\u0f73" * 150_000, "&" + "amp;" * 300_000],
+    ids=["accents", "marks that decompose", "entities"],
+)
+def test_piles_are_cleaned_in_linear_time(text):
+    start = time.process_time()
+    clean_text(text)
+    assert time.process_time() - start < 10
+
+
+@given(st.text("\u0301\u0316\u0323\u0344\u0f73\u0338≠😊", min_size=40))
+def test_a_pile_of_accents_is_still_normalised(marks):
+    assert clean_text(f"a{marks}") == unicodedata.normalize("NFC", f"a{marks}")

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from itertools import groupby
 
 import emoji
 import ftfy
@@ -13,22 +14,36 @@ _SEQUENCE_PART = re.compile("[\u200d\u20e3\ufe0f\U0001f1e6-\U0001f1ff\U0001f3fb-
 _PART = "[\u200d\u20e3\ufe0f\U0001f3fb-\U0001f3ff\U000e0020-\U000e007f]"
 _SPLIT_SEQUENCE = re.compile(rf"[^ ](?: ?\u200d ?[^\x00-\x7f]| ?{_PART})+")
 _SPLIT_FLAG = re.compile("[\U0001f1e6-\U0001f1ff] ?[\U0001f1e6-\U0001f1ff]")
+# Combining marks are not word characters, so any long pile of them lies within such a run.
+_MAYBE_MARKS = re.compile(r"[^\w\x00-\x7f]{32,}")
+# Each round reads the whole text, and `&amp;amp;amp;...` could ask for thousands.
+_MAX_UNESCAPES = 16
 
 
 def clean_text(text: str) -> str:
     """Repair what exports, tokenisers and spreadsheets do to text, and change nothing else."""
     # Twitter escapes text that was sometimes escaped already.
-    while "&" in text and (decoded := fixes.unescape_html(text)) != text:
+    for _ in range(_MAX_UNESCAPES):
+        if "&" not in text or (decoded := fixes.unescape_html(text)) == text:
+            break
         text = decoded
     if "\x1b" in text:
         text = fixes.remove_terminal_escapes(text)
     if text.isascii():
         return " ".join(_INVISIBLE.sub("", text).split())
     text = fixes.fix_c1_controls(ftfy.fix_encoding(fixes.fix_surrogates(text)))
-    text = " ".join(unicodedata.normalize("NFC", _INVISIBLE.sub("", text)).split())
+    text = _MAYBE_MARKS.sub(_sort_marks, _INVISIBLE.sub("", text))
+    text = " ".join(unicodedata.normalize("NFC", text).split())
     if _SEQUENCE_PART.search(text):
         text = _SPLIT_FLAG.sub(_rejoin, _SPLIT_SEQUENCE.sub(_rejoin, text))
     return text
+
+
+def _sort_marks(run: re.Match[str]) -> str:
+    """Put marks in the order that `normalize` would, whose own sort takes time in the square of their number."""
+    decomposed = "".join(unicodedata.normalize("NFD", character) for character in run[0])
+    groups = groupby(decomposed, key=lambda character: unicodedata.combining(character) > 0)
+    return "".join("".join(sorted(group, key=unicodedata.combining)) for _, group in groups)
 
 
 def _rejoin(match: re.Match[str]) -> str:
