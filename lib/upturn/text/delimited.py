@@ -91,7 +91,31 @@ def _swallowed_rows(lines: list[str], cells: list[str], header: Header) -> bool:
     width = len(header.names)
     if len(cells) < width or any(cells[width:]):
         return True
-    return width > 1 and all(line.count(header.delimiter) == width - 1 for line in lines)
+    first, *others = (_one_line(line).split(header.delimiter) for line in lines)
+    quote = next((place for place, cell in enumerate(first) if cell.lstrip().startswith('"')), 0)
+    return len(first) == width and all(_is_row_like(first, other, quote) for other in others)
+
+
+def _is_row_like(first: list[str], other: list[str], quote: int) -> bool:
+    """Whether a line opens as the first does, up to the cell with the quote.
+
+    After `1,0,"hello`, the line `1,1,it is 5"` is a row, and `well, yes, ok"` is more of the text.
+    """
+    if len(other) != len(first) or other[quote].startswith(" ") != first[quote].startswith(" "):
+        return False
+    pairs = list(zip(first[:quote], other[:quote], strict=True))
+    # Any sentence may open with a word and a comma, so the lines must share more: a number's place, or a value.
+    has_evidence = any(_has_digit(ours) or (ours and ours == theirs) for ours, theirs in pairs)
+    return has_evidence and all(_shape(ours) == _shape(theirs) for ours, theirs in pairs)
+
+
+def _shape(cell: str) -> int:
+    """The number of words in an id or a time, such as 1 for `a7`, and 0 for a name."""
+    return len(cell.split()) if _has_digit(cell) else 0
+
+
+def _has_digit(cell: str) -> bool:
+    return any(map(str.isdigit, cell))
 
 
 def _split_alone(line: str, delimiter: str, width: int) -> list[str]:
