@@ -104,6 +104,7 @@ def test_the_device_is_the_one_spark_assigned(monkeypatch, visible, count, addre
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", visible)
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
     monkeypatch.setattr(torch.cuda, "device_count", lambda: count)
+    monkeypatch.setattr(torch.cuda, "get_arch_list", list)
     assert choose_device("auto", address, slot) == torch.device("cuda", index)
     assert choose_device("cpu", address, slot) == torch.device("cpu")
 

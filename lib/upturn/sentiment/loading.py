@@ -7,23 +7,25 @@ from upturn.sentiment.models import ModelSpec, has_bert_layers
 
 
 def load_classifier(spec: ModelSpec, settings: Sentiment, share: Share) -> Classifier:
-    if not _on_gpu(settings.device, share) and _converts(spec):
-        from upturn.sentiment.cpu.cache import cached_classifier
-
-        return cached_classifier(spec, settings, share.cores or cores())
+    needs_no_torch = settings.device == "cpu" or (settings.device == "auto" and not may_have_gpu())
+    if needs_no_torch and _converts(spec):
+        return _converted(spec, settings, share)
 
     from upturn.models.devices import claim_device
+
+    device = claim_device(settings.device, share)
+    if device.type == "cpu" and _converts(spec):
+        return _converted(spec, settings, share)
+
     from upturn.sentiment.pretrained import load_pretrained
 
-    return load_pretrained(spec, settings, claim_device(settings.device, share))
+    return load_pretrained(spec, settings, device)
 
 
-def _on_gpu(wanted: str, share: Share) -> bool:
-    if wanted == "cpu" or (wanted == "auto" and not may_have_gpu()):
-        return False
-    from upturn.models.devices import claim_device
+def _converted(spec: ModelSpec, settings: Sentiment, share: Share) -> Classifier:
+    from upturn.sentiment.cpu.cache import cached_classifier
 
-    return claim_device(wanted, share).type == "cuda"
+    return cached_classifier(spec, settings, share.cores or cores())
 
 
 def _converts(spec: ModelSpec) -> bool:

@@ -6,21 +6,20 @@ from pathlib import Path
 from typing import Any
 
 import torch
+import transformers
 from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
 from upturn.config import Sentiment
 from upturn.errors import UpturnError
 from upturn.models.hub import loading
 from upturn.sentiment.models import ModelSpec
-from upturn.sentiment.torch_classifier import TorchClassifier
+from upturn.sentiment.torch_classifier import TorchClassifier, no_fast_tokenizer
 
 
 def load_pretrained(spec: ModelSpec, settings: Sentiment, device: torch.device) -> TorchClassifier:
     base, *adapters = spec.folders
     with loading(spec.name):
-        tokenizer = AutoTokenizer.from_pretrained(base)
-        if len(tokenizer) <= len(tokenizer.all_special_ids):
-            raise UpturnError(f"Cannot load the model {spec.name}: its tokenizer's files are missing.")
+        tokenizer = load_tokenizer(base, spec.name)
         model, report = AutoModelForSequenceClassification.from_pretrained(
             base,
             num_labels=len(spec.classes),
@@ -41,6 +40,30 @@ def load_pretrained(spec: ModelSpec, settings: Sentiment, device: torch.device) 
         half = device.type == "cuda" and settings.precision == "auto"
         model.to(device, torch.float16 if half else torch.float32).eval()
         return TorchClassifier(model, tokenizer, spec.classes, settings)
+
+
+def load_tokenizer(folder: Path, name: str) -> Any:
+    """A fast tokenizer. Where there is only a SentencePiece file, transformers converts it."""
+    try:
+        tokenizer = AutoTokenizer.from_pretrained(folder)
+    except Exception:
+        # Those in Python fail obscurely without files of their own, such as BERTweet's `bpe.codes`.
+        if slow := _slow_tokenizer_class(folder):
+            raise no_fast_tokenizer(name, slow) from None
+        raise
+    if not hasattr(tokenizer, "backend_tokenizer"):
+        raise no_fast_tokenizer(name, type(tokenizer).__name__)
+    if len(tokenizer) <= len(tokenizer.all_special_ids):
+        raise UpturnError(f"Cannot load the model {name}: its tokenizer's files are missing.")
+    return tokenizer
+
+
+def _slow_tokenizer_class(folder: Path) -> str | None:
+    for file in (folder / "tokenizer_config.json", folder / "config.json"):
+        if file.exists() and (named := json.loads(file.read_bytes()).get("tokenizer_class")):
+            kind = getattr(transformers, named, None)
+            return None if kind is None or hasattr(kind, "backend_tokenizer") else str(named)
+    return None
 
 
 def _merged(model: Any, adapter: Path) -> Any:

@@ -7,6 +7,7 @@ import torch
 from tokenizers import Tokenizer
 
 from upturn.config import Sentiment
+from upturn.errors import UpturnError
 from upturn.labels import Label
 from upturn.sentiment.classifier import Classifier, Probabilities
 from upturn.sentiment.encoder import logits
@@ -16,8 +17,17 @@ from upturn.sentiment.tokens import Tokens, batch_spans
 _BATCH_TOKENS = {"cpu": 2048, "cuda": 65536}
 
 
+def no_fast_tokenizer(model: str, tokenizer_class: str) -> UpturnError:
+    return UpturnError(
+        f"Cannot load the model {model}: its tokenizer, {tokenizer_class}, runs only in Python, and upturn needs a "
+        "fast one, from the `tokenizers` library. Choose a model that has one, as BERT, RoBERTa and DeBERTa do."
+    )
+
+
 class TorchClassifier(Classifier):
     def __init__(self, model: Any, tokenizer: Any, classes: Sequence[Label], settings: Sentiment) -> None:
+        if not hasattr(tokenizer, "backend_tokenizer"):
+            raise no_fast_tokenizer(tokenizer.name_or_path, type(tokenizer).__name__)
         self.model = model
         self.batch_tokens = settings.batch_tokens or _BATCH_TOKENS[model.device.type]
         # RoBERTa's position table has two rows that no token can use.
