@@ -63,3 +63,8 @@ def test_expansions_need_all_relations_and_lose_echoed_names():
     assert read_expansions(f"Here:\n{json.dumps(reply)}") == dict.fromkeys(RELATIONS, "Fine.")
     with pytest.raises(ValueError, match="no text for xNeed"):
         read_expansions(json.dumps(reply | {"XNEED": " "}))
+
+
+def test_the_extractors_input_has_the_layout_that_it_was_trained_on():
+    prompt = Prompts.load(None).extractor([{"text": "hi"}, {"text": "how are you?"}], "so tired", "xWant")
+    assert prompt.endswith("what PersonX wants after event1. Utterance: hi</UTT>how are you?</UTT>so tired")

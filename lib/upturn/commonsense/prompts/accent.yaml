@@ -1,6 +1,8 @@
 # The inputs of the local models. A fine-tuned checkpoint works best with the wording that it was trained on.
 comet: "{{ head }} {{ relation }} [GEN]"
-extractor: "Extract event1 and event2 from the text where {{ question }} dialogue history: {{ history }} response: {{ response }}"
+# The layout is the one that ACCENT's extractor was trained on. Each turn of the history ends in </UTT>.
+extractor: "Extract event1 and event2 from the text where {{ question }} Utterance: {{ history }}{{ response }}"
+# The wording of the questions, with their opening above, is upturn's own.
 questions:
   xAttr: event2 is how PersonX is seen because of event1.
   xWant: event2 is what PersonX wants after event1.
