@@ -1,4 +1,3 @@
-import copy
 import io
 import json
 
@@ -11,7 +10,6 @@ from support.models import DEVICES, save_language_model
 from upturn import config
 from upturn.chatbot import metrics
 from upturn.chatbot.models import load_model, load_tokenizer
-from upturn.chatbot.prepacking import prepack
 from upturn.chatbot.replies import Chatbot
 from upturn.chatbot.sampling import FixedShapeSampler
 from upturn.chatbot.training import train_chatbot
@@ -41,8 +39,7 @@ def test_the_fast_sampler_at_top_1_is_greedy_decoding_with_no_repeated_run(tmp_p
     model = load_model(
         save_language_model(tmp_path, architecture, initializer_range=0.1), torch.device(device), torch.float32
     )
-    prepack(prepacked := copy.deepcopy(model), 3)
-    sampler = FixedShapeSampler(prepacked, 0, Replies(top_k=1, candidates=3, max_tokens=25), 16)
+    sampler = FixedShapeSampler(model, 0, Replies(top_k=1, candidates=3, max_tokens=25), 16)
     for prompt in ([5, 6, 7, 8, 9, 10, 11, 0], [40, 0]):
         expected = []
         with torch.no_grad():

@@ -8,7 +8,6 @@ import torch
 
 from upturn.chatbot.likelihood import log_likelihoods
 from upturn.chatbot.models import GRAPH_SAFE, encode_turns, fast_dtype, load_model, load_tokenizer, max_positions
-from upturn.chatbot.prepacking import prepack
 from upturn.chatbot.sampling import FixedShapeSampler, sample_with_generate
 from upturn.config import Replies
 from upturn.errors import UpturnError
@@ -45,7 +44,6 @@ class Chatbot:
         self._history_tokens = min(settings.history_tokens, room)
         self._sampler = None
         if self.model.config.model_type in GRAPH_SAFE:
-            prepack(self.model, settings.candidates)
             self._sampler = FixedShapeSampler(self.model, self.tokenizer.eos_token_id, settings, self._history_tokens)
         if settings.seed is not None:
             torch.manual_seed(settings.seed)
