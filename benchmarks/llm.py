@@ -13,7 +13,6 @@ import pandas as pd
 from pyspark.sql import functions as F
 
 from measuring import Row, rates
-from upturn.commonsense.expansion import keyed_requests
 from upturn.commonsense.prompting import RELATIONS, Prompts
 from upturn.commonsense.replies import rank_task
 from upturn.config import Commonsense, Llm, Settings
@@ -26,19 +25,23 @@ TESTS = Path(__file__).parents[1] / "tests"
 sys.path.append(str(TESTS))
 from support.llm_server import LlmServer  # noqa: E402
 
-TASK = rank_task(Commonsense())
+TASK = rank_task(Commonsense(rank_max_tokens=120))
 LATENCY = 0.2
 
 
 def requests(spark, endpoint, count):
-    body = endpoint.body(TASK, *Prompts.load(None).rank([{"speaker": "User 1", "text": "Hello."}], "NUMBER", RELATIONS))
+    body, *_ = endpoint.request(
+        TASK, *Prompts.load(None).rank([{"speaker": "User 1", "text": "Hello."}], "NUMBER", RELATIONS)
+    )
     numbered = spark.range(count).select(F.col("id").cast("string").alias("dialogue_id"))
-    return keyed_requests(numbered.withColumn("body", F.replace(F.lit(body), F.lit("NUMBER"), F.col("dialogue_id"))))
+    key = F.md5("dialogue_id")
+    spelled = F.replace(F.lit(body), F.lit("NUMBER"), F.col("dialogue_id"))
+    return numbered.withColumns({"body": spelled, "request_key": key, "former_key": key, "subject": key})
 
 
 def ours(spark, url, count, **settings):
     """Seconds from a DataFrame of requests to replies in Delta."""
-    endpoint = Endpoint.resolve(Llm(model="m", base_url=url, concurrency=256, **settings))
+    endpoint = Endpoint.resolve(Llm(model="m", base_url=url, concurrency=256, prices={"m": (0, 0)}, **settings))
     with tempfile.TemporaryDirectory() as folder, writing(Settings(warehouse=folder)) as log:
         start = time.perf_counter()
         with log.stage("rank", {}, [], []) as run:

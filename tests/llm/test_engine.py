@@ -1,5 +1,6 @@
 """The coordinator and the callers over real sockets. Threads stand where Spark's tasks would."""
 
+import asyncio
 import json
 import socket
 from concurrent.futures import ThreadPoolExecutor
@@ -7,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from jsonschema import Draft202012Validator
 
-from support.llm_server import FAULTS, LlmServer
+from support.llm_server import FAULTS, LlmServer, default_answer
 from upturn.commonsense.replies import expand_task, rank_task
 from upturn.config import Commonsense, Llm
 from upturn.errors import UpturnError
@@ -17,14 +18,14 @@ from upturn.llm.coordinator import Coordinator
 from upturn.llm.endpoint import Endpoint
 from upturn.llm.pacing import Pacer
 
-TASK = rank_task(Commonsense())
+TASK = rank_task(Commonsense(rank_max_tokens=120))
 
 
 def run(url, count, *, twins=False, task=TASK, **settings):
     settings = Llm(model="m", base_url=url, **settings)
     endpoint, rows = Endpoint.resolve(settings), []
-    word = "reply" if task is TASK else "dialogue"
-    requests = [(f"k{n}", endpoint.body(task, "Do it.", json.dumps({word: n})), None) for n in range(count)]
+    word = "reply" if task.purpose == "rank" else "dialogue"
+    requests = [(f"k{n}", endpoint.request(task, "Do it.", json.dumps({word: n})).body, None) for n in range(count)]
     pacer = Pacer(settings.requests_per_minute, settings.tokens_per_minute)
     coordinator = Coordinator(endpoint, task, pacer, Budget(settings.max_cost_usd), rows.append, lambda: None)
     shares = [requests, requests] if twins else [requests[::2], requests[1::2]]
@@ -149,3 +150,60 @@ def test_requests_and_the_test_servers_replies_follow_openais_spec(data):
         check("CreateChatCompletionRequest", body)
     for _, reply in server.replies:
         check("CreateChatCompletionResponse", reply)
+
+
+def test_replies_that_are_all_cut_off_stop_the_job_and_name_the_setting():
+    with LlmServer() as server:
+        server.reasoning_tokens = 500
+        coordinator, _ = run(server.url, 100)
+        assert server.counts["calls"] == 5
+        assert "commonsense.rank_max_tokens (now 120)" in coordinator.fatal
+        assert {row["status"] for row in run(server.url, 5, task=rank_task(Commonsense()))[1]} == {"answered"}
+
+
+def test_content_that_is_a_list_of_parts_is_read():
+    with LlmServer() as server:
+        server.in_parts = True
+        _, rows = run(server.url, 3)
+    assert ([len(json.loads(row["response"])["ranking"]) for row in rows], server.counts["calls"]) == ([12] * 3, 3)
+
+
+def test_no_schema_has_max_items_and_a_refused_schema_stops_the_job():
+    with LlmServer() as server:
+        server.refuse_with = (400, "BAD_REQUEST", "Invalid schema for 'rank': In context=(), 'enum' is not permitted.")
+        coordinator, _ = run(server.url, 50)
+    assert "Invalid schema" in coordinator.fatal
+    assert server.counts["calls"] == 1
+    assert "maxItems" not in json.dumps(server.bodies)
+
+
+def test_a_server_that_ignores_the_output_limit_is_noticed():
+    with LlmServer() as server:
+        server.answer = lambda body: default_answer(body) + " " * 2000
+        coordinator, rows = run(server.url, 50)
+    assert "llm.max_tokens_field=max_tokens" in coordinator.fatal
+    assert [row["status"] for row in rows] == ["answered"]
+
+
+def test_a_model_on_loopback_with_no_price_is_still_capped():
+    with LlmServer() as server:
+        coordinator, rows = run(server.url, 200, max_cost_usd=0.01)
+        assert coordinator.capped
+        assert {row["cost_usd"] for row in rows} == {None}
+        assert len(run(server.url, 200, max_cost_usd=0.01, prices={"m": (0, 0)})[1]) == 200
+
+
+def test_calls_can_be_made_while_an_event_loop_is_running():
+    async def as_in_a_notebook():
+        return run(server.url, 3)[1]
+
+    with LlmServer() as server:
+        assert len(asyncio.run(as_in_a_notebook())) == 3
+
+
+def test_a_requests_key_does_not_depend_on_its_output_limit():
+    endpoint = Endpoint.resolve(Llm(model="m", base_url="http://127.0.0.1:1/v1"))
+    usual, raised = (
+        endpoint.request(rank_task(Commonsense(**more)), "a", "b") for more in ({}, {"rank_max_tokens": 9})
+    )
+    assert usual.request_key == raised.request_key == usual.former_key != raised.former_key

@@ -40,3 +40,14 @@ def test_retry_after_holds_every_request_and_the_lower_limit_wins():
 def test_headers(headers, wait):
     outcome = read_reply(429, "<html>", headers | {"x-ratelimit-limit-tokens": "-1"}, str)
     assert (outcome.kind, outcome.retry_after, outcome.tokens_per_minute) == ("throttled", wait, None)
+
+
+def test_a_stray_429_at_the_start_costs_seconds():
+    pacer, now, sent = Pacer(None, None), 0.2, 0
+    pacer.learn(0.1, Outcome("answered"))
+    pacer.learn(0.2, Outcome("throttled"))
+    while now < 10 and sent < 1000:
+        now += pacer.wait(now)
+        pacer.send(now, 1)
+        sent += 1
+    assert sent == 1000

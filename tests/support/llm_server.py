@@ -54,6 +54,7 @@ class LlmServer:
         self.counts, self.answered, self.usage = Counter(), Counter(), Counter()
         self.bodies, self.admitted, self.replies = [], [], []
         self.files, self.batches, self.lose_batch_reply = {}, {}, False
+        self.reasoning_tokens, self.in_parts = 0, False
         self._random = random.Random(0)
 
     def __enter__(self):
@@ -118,7 +119,10 @@ class LlmServer:
 
     def _completion(self, body, fault=None):
         text = self.answer(body)
+        fault = "cut_off" if body["max_completion_tokens"] < self.reasoning_tokens else fault
         content = {"cut_off": text[:20], "malformed": text[:-3], "refusal": None}.get(fault, text)
+        if self.in_parts:
+            content = [{"type": "reasoning", "summary": [{"text": "[1]"}]}, {"type": "text", "text": content}]
         message = {"role": "assistant", "content": content, "refusal": "I cannot." if fault == "refusal" else None}
         usage = {"prompt_tokens": len(json.dumps(body["messages"])) // 4, "completion_tokens": len(text) // 4}
         self.usage.update(usage)

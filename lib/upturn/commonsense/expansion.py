@@ -9,7 +9,7 @@ from pyspark.sql import functions as F
 
 from upturn.commonsense.prompting import RELATIONS, Prompts, shown_context
 from upturn.commonsense.replies import read_expansions
-from upturn.llm.endpoint import Endpoint, Task
+from upturn.llm.endpoint import REQUEST_SCHEMA, Endpoint, Request, Task
 from upturn.spark.rows import content_key, extend_rows
 from upturn.text.masking import mask
 
@@ -28,14 +28,12 @@ def masked(contexts: DataFrame) -> DataFrame:
 def expand_requests(contexts: DataFrame, prompts: Prompts, endpoint: Endpoint, task: Task) -> DataFrame:
     """`examples` is COMET's JSON for the last turn, or null for zero-shot."""
 
-    def request(context: list[dict[str, str]], examples: str | None) -> Iterator[tuple[str]]:
-        yield (endpoint.body(task, *prompts.expand(context, json.loads(examples) if examples else None)),)
+    def request(context: list[dict[str, str]], examples: str | None) -> Iterator[Request]:
+        yield endpoint.request(task, *prompts.expand(context, json.loads(examples) if examples else None))
 
-    return keyed_requests(extend_rows(contexts, ["context", "examples"], request, "body string"))
-
-
-def keyed_requests(requests: DataFrame) -> DataFrame:
-    return requests.withColumns({"request_key": content_key(F.col("body")), "subject": F.col("dialogue_id")})
+    return extend_rows(contexts, ["context", "examples"], request, REQUEST_SCHEMA).withColumn(
+        "subject", F.col("dialogue_id")
+    )
 
 
 def expansions(requests: DataFrame, answers: DataFrame, model: str, mode: str) -> DataFrame:

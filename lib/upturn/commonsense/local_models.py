@@ -13,7 +13,7 @@ from pyspark.sql import functions as F
 from upturn.commonsense.prompting import Prompts
 from upturn.config import Settings
 from upturn.machine import Share
-from upturn.models.hub import model_folder, model_key
+from upturn.models.hub import ModelKey, model_folder
 from upturn.spark.rows import map_rows
 from upturn.spark.shipping import ship, shipped
 from upturn.spark.workers import worker_model
@@ -30,14 +30,15 @@ class LocalModels:
     beams: int
     device: str
     key: str
+    former_keys: tuple[str, ...]
 
     @classmethod
     def resolve(cls, settings: Settings, prompts: Prompts, *, accent: bool) -> "LocalModels":
         chosen = settings.commonsense
         names = [chosen.comet_model, *([chosen.accent_extractor, chosen.accent_embedder] if accent else [])]
         folders = tuple(map(model_folder, names))
-        key = model_key(folders, prompts.accent if accent else prompts.accent["comet"], chosen.beams)
-        return cls(folders, prompts, chosen.beams, settings.sentiment.device, key)
+        keys = ModelKey.of(folders, prompts.accent if accent else prompts.accent["comet"], chosen.beams)
+        return cls(folders, prompts, chosen.beams, settings.sentiment.device, *keys)
 
     def compute(self, inputs: DataFrame) -> DataFrame:
         """(text_key, input, subject) to rows of `model_outputs`. Inputs and outputs are JSON."""

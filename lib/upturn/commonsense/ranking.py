@@ -6,23 +6,23 @@ from collections.abc import Iterator
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from upturn.commonsense.expansion import KEY, keyed_requests
+from upturn.commonsense.expansion import KEY
 from upturn.commonsense.prompting import Context, Prompts, shuffled_relations
 from upturn.commonsense.replies import read_ranking
-from upturn.llm.endpoint import Endpoint, Task
+from upturn.llm.endpoint import REQUEST_SCHEMA, Endpoint, Task
 from upturn.spark.rows import extend_rows
 
 _RANKING = "ranking array<string>, repaired boolean"
 
 
 def rank_requests(expansions: DataFrame, prompts: Prompts, seed: int, endpoint: Endpoint, task: Task) -> DataFrame:
-    def request(context: Context, response: str) -> Iterator[tuple[str, list[str]]]:
+    def request(context: Context, response: str) -> Iterator[tuple[str, str, str, list[str]]]:
         order = shuffled_relations(seed, context, response)
-        yield endpoint.body(task, *prompts.rank(context, response, order)), order
+        yield *endpoint.request(task, *prompts.rank(context, response, order)), order
 
     needed = expansions.select(*KEY, "expansion_key", "context", "response")
-    requests = extend_rows(needed, ["context", "response"], request, "body string, shown array<string>")
-    return keyed_requests(requests.drop("context", "response"))
+    requests = extend_rows(needed, ["context", "response"], request, f"{REQUEST_SCHEMA}, shown array<string>")
+    return requests.drop("context", "response").withColumn("subject", F.col("dialogue_id"))
 
 
 def llm_rankings(requests: DataFrame, answers: DataFrame) -> DataFrame:

@@ -1,7 +1,7 @@
 """What an LLM is asked to return, and how its replies are read."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from upturn.commonsense.prompting import RELATIONS
 from upturn.config import Commonsense
@@ -20,13 +20,31 @@ def _object(properties: dict[str, object]) -> dict[str, object]:
 
 def expand_task(settings: Commonsense) -> Task:
     schema = _object({name: {"type": "string"} for name in RELATIONS})
-    return Task("expand", schema, settings.expand_max_tokens, min(330, settings.expand_max_tokens), read_expansions)
+    return _task(settings, "expand", read_expansions, schema, typical=330, keyed_limit=1000, keyed_schema=schema)
 
 
 def rank_task(settings: Commonsense) -> Task:
-    numbers = {"type": "integer", "enum": list(range(1, len(RELATIONS) + 1))}
-    schema = _object({"ranking": {"type": "array", "items": numbers, "maxItems": len(RELATIONS)}})
-    return Task("rank", schema, settings.rank_max_tokens, min(30, settings.rank_max_tokens), read_numbers)
+    ranking = {"type": "array", "items": {"type": "integer", "enum": list(range(1, len(RELATIONS) + 1))}}
+    # Azure and Databricks refuse `maxItems`, so it is not sent.
+    schema, keyed = _object({"ranking": ranking}), _object({"ranking": ranking | {"maxItems": len(RELATIONS)}})
+    return _task(settings, "rank", read_numbers, schema, typical=30, keyed_limit=120, keyed_schema=keyed)
+
+
+def _task(
+    settings: Commonsense,
+    purpose: str,
+    check: Callable[[str], object],
+    schema: dict[str, object],
+    *,
+    typical: int,
+    keyed_limit: int,
+    keyed_schema: dict[str, object],
+) -> Task:
+    limit = getattr(settings, name := f"{purpose}_max_tokens")
+    former = limit if name in settings.model_fields_set else keyed_limit
+    return Task(
+        purpose, schema, limit, min(typical, limit), check, f"commonsense.{name}", keyed_limit, keyed_schema, former
+    )
 
 
 def read_expansions(reply: str) -> dict[str, str]:

@@ -40,7 +40,7 @@ def request_line(key: str, body: str) -> bytes:
 class BatchApi:
     def __init__(self, endpoint: Endpoint) -> None:
         self._endpoint = endpoint
-        self._client = openai.OpenAI(api_key=endpoint.api_key(), base_url=endpoint.base_url)
+        self._client = endpoint.client()
 
     def upload(self, batch: BatchFile) -> str:
         with self._explained(), batch.file as file:
@@ -81,9 +81,11 @@ class BatchApi:
                     )
                 else:
                     outcome = Outcome("unavailable", error=str((line.get("error") or {}).get("code") or "no response"))
-                yield key, outcome._replace(error=outcome.error and self._endpoint.redact(outcome.error))
+                yield key, self._endpoint.redacted(outcome)
         reasons = [error.message or "" for error in (job.errors.data if job.errors else None) or ()]
-        missing = Outcome("unavailable", error=self._endpoint.redact(": ".join([f"batch {job.status}", *reasons[:1]])))
+        missing = self._endpoint.redacted(
+            Outcome("unavailable", error=": ".join([f"batch {job.status}", *reasons[:1]]))
+        )
         yield from ((key, missing) for key in unanswered)
 
     def _lines(self, job: Batch) -> Iterator[dict[str, Any]]:
@@ -103,6 +105,6 @@ class BatchApi:
             yield
         except openai.APIStatusError as error:
             outcome = read_reply(error.status_code, error.response.text, {}, str)
-            raise UpturnError(f"{where}: {self._endpoint.redact(outcome.error or '')}") from None
+            raise UpturnError(f"{where}: {self._endpoint.redacted(outcome).error}") from None
         except openai.APIConnectionError:
             raise UpturnError(f"{where} cannot be reached.") from None

@@ -26,13 +26,13 @@ class Budget:
 
 
 def cost_of(outcome: Outcome, price: Price, worst: float) -> float:
-    """A call that timed out may have been billed, so without the server's counts the worst is assumed."""
+    """A call that times out may have been billed, so without the server's counts it costs the most that it could."""
     if outcome.input_tokens is None or outcome.output_tokens is None:
         return worst if outcome.billable else 0
     return price.of(outcome.input_tokens, outcome.output_tokens)
 
 
-def call_row(key: str, subject: str | None, outcome: Outcome, cost: float) -> dict[str, object]:
+def call_row(key: str, subject: str | None, outcome: Outcome, cost: float | None) -> dict[str, object]:
     """The columns of `llm_calls` that differ from call to call."""
     return {
         "request_key": key,

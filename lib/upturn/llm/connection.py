@@ -8,7 +8,6 @@ from urllib.request import getproxies, proxy_bypass
 
 import aiohttp
 import certifi
-import openai
 
 from upturn.llm.endpoint import Endpoint, Task
 from upturn.llm.outcomes import Outcome, read_reply
@@ -39,8 +38,7 @@ async def connected(endpoint: Endpoint, task: Task) -> AsyncIterator[Call]:
             return Outcome("unavailable", error="cannot connect")
         except (aiohttp.ClientError, TimeoutError):
             return Outcome("unavailable", error="no reply", billable=True)
-        outcome = read_reply(response.status, text, response.headers, task.check)
-        return outcome._replace(error=endpoint.redact(outcome.error)) if outcome.error else outcome
+        return endpoint.redacted(read_reply(response.status, text, response.headers, task.check))
 
     async with aiohttp.ClientSession(
         connector=aiohttp.TCPConnector(limit=0, ssl=trusted),
@@ -52,7 +50,7 @@ async def connected(endpoint: Endpoint, task: Task) -> AsyncIterator[Call]:
 
 def _headers(endpoint: Endpoint) -> dict[str, str]:
     """The SDK's, which name the organisation and the project to bill if the environment does."""
-    with openai.OpenAI(api_key=endpoint.api_key(), base_url=endpoint.base_url) as client:
+    with endpoint.client() as client:
         headers = {name: value for name, value in client.default_headers.items() if isinstance(value, str)}
     return {"Authorization": f"Bearer {endpoint.api_key()}"} | headers
 

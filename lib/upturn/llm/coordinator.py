@@ -8,21 +8,20 @@ Messages are lines of JSON: ["ask", key, bytes] is answered by [key, "send" | "s
 import asyncio
 import json
 import secrets
-import threading
 import time
 from collections import Counter, deque
 from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from upturn.llm.budget import Budget, call_row, cost_of
 from upturn.llm.endpoint import Endpoint, Task, input_tokens, most_input_tokens
+from upturn.llm.health import Health
 from upturn.llm.outcomes import Outcome
 from upturn.llm.pacing import Pacer
 
-_FAILURES_BEFORE_ANY_REPLY, _OUTAGE_FAILURES = 3, 30
-_LONGEST_PAUSE_SECONDS = 600
 _MAX_MESSAGE_BYTES = 2**24
 
 
@@ -61,8 +60,7 @@ class Coordinator:
         self._owners: dict[str, asyncio.StreamWriter] = {}
         self._twins: dict[str, list[_Ask]] = {}
         self._finished: set[str] = set()
-        self._has_replied = False
-        self._unavailable_in_a_row = 0
+        self._health = Health(endpoint, task)
         self._token = secrets.token_hex(16)
         self._changed = asyncio.Event()
 
@@ -70,22 +68,26 @@ class Coordinator:
     def serving(self, host: str) -> Iterator[Address]:
         """Listen on a thread of its own, for one Spark job."""
         self._finished.clear()
-        self._changed = asyncio.Event()
-        loop = asyncio.new_event_loop()
-        server = loop.run_until_complete(asyncio.start_server(self._serve, host, 0, limit=_MAX_MESSAGE_BYTES))
-        loop.create_task(self._dispatch())  # noqa: RUF006 (it waits on an event that this object holds)
-        thread = threading.Thread(target=loop.run_forever, daemon=True)
-        thread.start()
-        try:
-            yield Address(*server.sockets[0].getsockname()[:2], self._token)  # type: ignore[call-arg]
-        finally:
-            loop.call_soon_threadsafe(loop.stop)
-            thread.join()
+
+        async def serve() -> None:
+            self._changed, stop = asyncio.Event(), asyncio.Event()
+            server = await asyncio.start_server(self._serve, host, 0, limit=_MAX_MESSAGE_BYTES)
+            dispatching = asyncio.create_task(self._dispatch())
+            started.set_result((asyncio.get_running_loop(), stop, server.sockets[0].getsockname()))
+            await stop.wait()
+            dispatching.cancel()
             server.close()
-            for pending in (tasks := asyncio.all_tasks(loop)):
-                pending.cancel()
-            loop.run_until_complete(asyncio.wait(tasks))
-            loop.close()
+
+        # In a notebook, the calling thread is running an event loop already, and may not run another.
+        started: Future[tuple[asyncio.AbstractEventLoop, asyncio.Event, tuple[str, int]]] = Future()
+        with ThreadPoolExecutor(1) as thread:
+            running = thread.submit(asyncio.run, serve())
+            running.add_done_callback(lambda _: None if started.done() else started.set_exception(running.exception()))
+            loop, stop, name = started.result()
+            try:
+                yield Address(name[0], name[1], self._token)
+            finally:
+                loop.call_soon_threadsafe(stop.set)
 
     async def _serve(self, reader: asyncio.StreamReader, task: asyncio.StreamWriter) -> None:
         with suppress(ConnectionError, ValueError, asyncio.CancelledError):
@@ -136,8 +138,8 @@ class Coordinator:
                 _answer(self._queue.popleft(), "stop")
                 if self._owners.get(ask.key) is ask.task:
                     self._release(ask.key)
-            elif self._in_flight and not (self._has_replied and self._budget.fits(worst)):
-                # The first call goes alone: it proves the key and the model, and brings the server's limits.
+            elif self._in_flight and not (self._health.has_answered and self._budget.fits(worst)):
+                # Calls go alone until one is answered. That proves the key, the model and the settings.
                 return None
             elif not self._budget.fits(worst):
                 self.capped = True
@@ -157,24 +159,15 @@ class Coordinator:
         self._budget.settle(worst, cost)
         self._pacer.learn(time.monotonic(), outcome)
         self.counts.update(calls=1, throttled=int(outcome.kind == "throttled"))
-        self._watch_health(outcome, is_final)
-        if cost or (is_final and outcome.kind != "fatal"):
-            self._save(call_row(key, subject, outcome, cost))
+        self.fatal = self.fatal or self._health.reason_to_stop(outcome, is_final)
+        known_cost = None if self._endpoint.is_price_assumed else cost
+        if known_cost or (is_final and outcome.kind != "fatal"):
+            self._save(call_row(key, subject, outcome, known_cost))
         if is_final:
             self.counts["answered" if outcome.kind == "answered" else "failed"] += 1
             self._finished.add(key)
             self._on_finish()
             self._release(key)
-
-    def _watch_health(self, outcome: Outcome, is_final: bool) -> None:
-        if outcome.kind in ("unavailable", "throttled"):
-            self._unavailable_in_a_row += is_final or (not self._has_replied and outcome.kind == "unavailable")
-        else:
-            self._has_replied, self._unavailable_in_a_row = True, 0
-        never_reached = not self._has_replied and not (outcome.billable or "HTTP" in (outcome.error or ""))
-        is_down = self._unavailable_in_a_row >= (_FAILURES_BEFORE_ANY_REPLY if never_reached else _OUTAGE_FAILURES)
-        if outcome.kind == "fatal" or is_down or (outcome.retry_after or 0) > _LONGEST_PAUSE_SECONDS:
-            self.fatal = self.fatal or f"{self._endpoint.model} at {self._endpoint.base_url}: {outcome.error}"
 
 
 def _answer(ask: _Ask, verdict: str) -> None:

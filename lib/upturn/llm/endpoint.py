@@ -5,15 +5,22 @@ import json
 import os
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 from urllib.parse import urlsplit
 
 from upturn.config import Llm
 from upturn.errors import UpturnError
+from upturn.llm.outcomes import Outcome
+from upturn.text.keys import content_key
+
+if TYPE_CHECKING:
+    import openai
 
 _OPENAI = "https://api.openai.com/v1"
 # What a chat template may add to the tokens of the request itself.
 _TEMPLATE_TOKENS = 100
+# A server on this machine may be a proxy for a paid model, so until it has a price, the cap assumes this one.
+_ASSUMED_PRICE = (2.5, 10.0)
 
 
 class Price(NamedTuple):
@@ -35,6 +42,24 @@ class Task:
     max_tokens: int
     typical_tokens: int
     check: Callable[[str], object]
+    # The setting behind `max_tokens`, for messages.
+    limit_setting: str
+    # What stands for the limit and the schema in a request's key. Changing either would pay for every reply again.
+    keyed_limit: int
+    keyed_schema: dict[str, Any]
+    # The limit that these settings gave in format 1.
+    former_limit: int
+
+
+class Request(NamedTuple):
+    body: str
+    # A hash of the request, whatever its output limit: a reply that ended by itself holds under any.
+    request_key: str
+    # Format 1 hashed the limit too.
+    former_key: str
+
+
+REQUEST_SCHEMA = "body string, request_key string, former_key string"
 
 
 def input_tokens(body_bytes: float) -> float:
@@ -66,6 +91,9 @@ class Endpoint:
             )
         return cls(settings, settings.model, base_url)
 
+    def __str__(self) -> str:
+        return f"{self.model} at {self.base_url}"
+
     @property
     def is_loopback(self) -> bool:
         host = urlsplit(self.base_url).hostname or ""
@@ -77,15 +105,25 @@ class Endpoint:
     @property
     def price(self) -> Price | None:
         """With the Batch API's discount, in that mode. None if it is not known."""
-        listed = self.settings.prices.get(self.model, (0, 0) if self.is_loopback else None)
+        listed = self.settings.prices.get(self.model, _ASSUMED_PRICE if self.is_loopback else None)
         share = 0.5 if self.settings.mode == "batch" else 1
         return None if listed is None else Price(listed[0] * share, listed[1] * share)
+
+    @property
+    def is_price_assumed(self) -> bool:
+        return self.is_loopback and self.model not in self.settings.prices
+
+    @property
+    def price_advice(self) -> str:
+        return (
+            f"Give its dollars for a million input and output tokens: --set 'llm.prices.{self.model}=[INPUT, OUTPUT]' "
+            "([0, 0] if free)."
+        )
 
     def required_price(self) -> Price:
         if self.price is None:
             raise UpturnError(
-                f"The price of {self.model} is not known, so llm.max_cost_usd could not be kept. Give its dollars for "
-                f"a million input and output tokens: --set 'llm.prices.{self.model}=[INPUT, OUTPUT]' ([0, 0] if free)."
+                f"The price of {self.model} is not known, so llm.max_cost_usd could not be kept. {self.price_advice}"
             )
         return self.price
 
@@ -96,23 +134,35 @@ class Endpoint:
             raise UpturnError(f"{self.settings.api_key_env} is not set where the calls are made (the executors).")
         return key or "no-key-needed"
 
-    def redact(self, message: str) -> str:
-        """A server may quote the key in its complaint."""
-        return " ".join(message.replace(self.api_key(), "[key]").split())[:500]
+    def client(self) -> "openai.OpenAI":
+        """Imported late, since it takes a second."""
+        import openai
 
-    def body(self, task: Task, system: str, user: str) -> str:
-        """The request, in the one spelling that its key is a hash of."""
-        settings = self.settings
-        body = settings.extra_body | {
-            "model": self.model,
-            "messages": [{"role": "system", "content": system}, {"role": "user", "content": user}],
-            settings.max_tokens_field: task.max_tokens,
-        }
+        return openai.OpenAI(api_key=self.api_key(), base_url=self.base_url)
+
+    def redacted(self, outcome: Outcome) -> Outcome:
+        """A server may quote the key in its complaint."""
+        if not outcome.error:
+            return outcome
+        return outcome._replace(error=" ".join(outcome.error.replace(self.api_key(), "[key]").split())[:500])
+
+    def request(self, task: Task, system: str, user: str) -> Request:
+        def spelled(limit_field: str, limit: int, schema: dict[str, Any]) -> str:
+            body = shared | {limit_field: limit}
+            if settings.response_format == "json_schema":
+                named = {"name": task.purpose, "strict": True, "schema": schema}
+                body["response_format"] = {"type": "json_schema", "json_schema": named}
+            return json.dumps(dict(sorted(body.items())), ensure_ascii=False, separators=(",", ":"))
+
+        settings, field = self.settings, self.settings.max_tokens_field
+        messages = [{"role": "system", "content": system}, {"role": "user", "content": user}]
+        shared = settings.extra_body | {"model": self.model, "messages": messages}
         if settings.temperature is not None:
-            body["temperature"] = settings.temperature
-        if settings.response_format == "json_schema":
-            schema = {"name": task.purpose, "strict": True, "schema": task.schema}
-            body["response_format"] = {"type": "json_schema", "json_schema": schema}
-        elif settings.response_format == "json_object":
-            body["response_format"] = {"type": "json_object"}
-        return json.dumps(dict(sorted(body.items())), ensure_ascii=False, separators=(",", ":"))
+            shared["temperature"] = settings.temperature
+        if settings.response_format == "json_object":
+            shared["response_format"] = {"type": "json_object"}
+        return Request(
+            spelled(field, task.max_tokens, task.schema),
+            content_key(spelled("max_completion_tokens", task.keyed_limit, task.keyed_schema)),
+            content_key(spelled(field, task.former_limit, task.keyed_schema)),
+        )

@@ -22,10 +22,14 @@ _THIS_REQUEST_ONLY = {
     "string_above_max_length",
 }
 _EVERY_REQUEST = re.compile(
-    r"response_format|json_schema|max_completion_tokens|max_tokens|temperature|unsupported.(param|value)"
+    r"response_format|schema|max_completion_tokens|max_tokens|temperature|unsupported.(param|value)"
     r"|unknown.param|unrecognized request|model.not.found|(invalid|unknown|no such) model|model\b.*does not exist",
     re.IGNORECASE,
 )
+
+_TEXT_PARTS = ("text", "output_text", None)
+_TOO_LONG = re.compile(r"context.(length|window|size)|too long|too many tokens", re.IGNORECASE)
+CUT_OFF, MALFORMED, REFUSED = "cut off at the token limit", "malformed reply", "refused"
 
 Kind = Literal["answered", "throttled", "unavailable", "malformed", "refused", "fatal"]
 
@@ -76,17 +80,25 @@ def _completion(body: Any, check: Callable[[str], object]) -> Outcome:
         ]
     except (TypeError, LookupError, AttributeError):
         return Outcome("unavailable", error="the reply is not a chat completion", billable=True)
-    text = content.encode(errors="replace").decode() if isinstance(content, str) else None
+    text = _text_of(content)
     billed = Outcome("answered", text, None, counts[0], counts[1], billable=True)
     if refusal or choice.get("finish_reason") == "content_filter":
-        return billed._replace(kind="refused", error=f"refused: {refusal or 'content filter'}")
+        return billed._replace(kind="refused", error=f"{REFUSED}: {refusal or 'content filter'}")
     if choice.get("finish_reason") == "length":
-        return billed._replace(kind="refused", error="cut off at the token limit")
+        return billed._replace(kind="refused", error=CUT_OFF)
     try:
         check(text or "")
     except ValueError as problem:
-        return billed._replace(kind="malformed", error=f"malformed reply: {problem}")
+        return billed._replace(kind="malformed", error=f"{MALFORMED}: {problem}")
     return billed
+
+
+def _text_of(content: Any) -> str | None:
+    """Some servers send a list of parts, with the model's reasoning among them."""
+    if isinstance(content, list):
+        parts = (part.get("text") for part in content if isinstance(part, dict) and part.get("type") in _TEXT_PARTS)
+        content = "".join(part for part in parts if isinstance(part, str))
+    return content.encode(errors="replace").decode() if isinstance(content, str) else None
 
 
 def _error(status: int, body: Any, text: str) -> Outcome:
@@ -104,7 +116,7 @@ def _error(status: int, body: Any, text: str) -> Outcome:
         return Outcome("refused" if "request too large" in message.lower() else "throttled", error=error)
     if status in (408, 409) or status >= 500:
         return Outcome("unavailable", error=error)
-    too_long = codes & _THIS_REQUEST_ONLY or "context" in message.lower()
+    too_long = codes & _THIS_REQUEST_ONLY or _TOO_LONG.search(message)
     about_settings = _EVERY_REQUEST.search(f"{detail.get('param')} {detail.get('code')} {message}")
     return Outcome("fatal" if about_settings and not too_long else "refused", error=error)
 

@@ -9,6 +9,9 @@ _HEADROOM = 0.985
 # A late request may be made up for within this time, so that scheduling delays do not cost quota.
 _CATCH_UP_SECONDS = 0.05
 _SLOW_DOWN, _RECOVERY_EACH_SECOND = 0.9, 0.02
+# A pace that was guessed from 429s doubles this soon at first, and later with each time that it has to be
+# guessed again.
+_FIRST_DOUBLING_SECONDS, _LONGEST_DOUBLING_SECONDS = 0.5, 35
 _WINDOW_SECONDS = 10
 # A stray 429 says little about the quota; this share of recent replies does.
 _THROTTLED_SHARE = 0.1
@@ -24,6 +27,7 @@ class Pacer:
         self._paused_until = self._slowed_at = float("-inf")
         self._share = 1.0
         self._guessed_per_minute: float | None = None
+        self._doubling_seconds = 0.0
         self._replies: deque[tuple[float, bool]] = deque(maxlen=200)
 
     @property
@@ -59,9 +63,16 @@ class Pacer:
         else:
             # The server tells no limit, so take the rate at which it has been answering.
             span = min(max(now - self._replies[0][0], 1), _WINDOW_SECONDS)
-            self._guessed_per_minute, self._share = 60 * max(recent.count(False), 1) / span, _SLOW_DOWN
+            answered = recent.count(False)
+            self._guessed_per_minute, self._share = 60 * max(answered, 1) / span, _SLOW_DOWN
+            earlier = self._doubling_seconds if now < self._slowed_at + 60 else 0
+            self._doubling_seconds = min(
+                max(_FIRST_DOUBLING_SECONDS, 3 * earlier, answered / 4), _LONGEST_DOUBLING_SECONDS
+            )
         self._slowed_at = now
 
     def _share_at(self, now: float) -> float:
-        recovered = self._share + _RECOVERY_EACH_SECOND * (now - self._slowed_at)
-        return min(recovered, 1) if any(self.limits) else recovered
+        elapsed = now - self._slowed_at
+        if any(self.limits) or not self._doubling_seconds:
+            return min(self._share + _RECOVERY_EACH_SECOND * elapsed, 1)
+        return float(self._share * 2 ** min(elapsed / self._doubling_seconds, 30))

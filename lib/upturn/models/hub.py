@@ -3,14 +3,20 @@
 import hashlib
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import product
 from pathlib import Path
+from typing import NamedTuple
 
 from upturn.errors import UpturnError, first_line
 
 _MODEL_FILES = {".json", ".safetensors", ".bin", ".txt", ".model"}
 _SMALL_FILES = ["*.json", "*.txt", "*.model", "*.jinja"]
+_DECIDES = re.compile(
+    r".*\.(safetensors|bin|model)|(adapter_|generation_|tokenizer_)?config\.json"
+    r"|(tokenizer|vocab|merges|added_tokens|special_tokens_map|labels)\.(json|txt)"
+)
 _WEIGHT_FORMATS = (
     ["model*.safetensors", "adapter_model.safetensors"],
     ["pytorch_model*.bin", "adapter_model.bin"],
@@ -67,20 +73,45 @@ def model_files(folder: Path) -> list[Path]:
 
 
 def fingerprint(folder: Path) -> str:
-    """Changes whenever the model does, also under the same path."""
-    if commit := commit_of(folder):
-        return commit
+    """Changes whenever the model does, also under the same path. A hub commit that only edits notes is no change."""
     digest = hashlib.sha256()
-    for path in model_files(folder):
+    for path in _deciding_files(folder):
         with path.open("rb") as file:
             digest.update(path.name.encode() + hashlib.file_digest(file, "sha256").digest())
     return digest.hexdigest()
 
 
-def model_key(folders: Sequence[Path], *settings: object) -> str:
-    """The key under which the results of these models, run with these settings, are stored."""
-    identity = json.dumps([list(map(fingerprint, folders)), *settings], sort_keys=True)
-    return hashlib.sha256(identity.encode()).hexdigest()[:16]
+class ModelKey(NamedTuple):
+    """The key under which the results of some models, run with some settings, are stored."""
+
+    current: str
+    # Format 1 named a hub model by its commit.
+    former: tuple[str, ...]
+
+    @classmethod
+    def of(cls, folders: Sequence[Path], *settings: object, pinned: Collection[Path] = ()) -> "ModelKey":
+        """A `pinned` commit cannot change, and so needs no reading."""
+
+        def key(names: Sequence[str]) -> str:
+            return hashlib.sha256(json.dumps([list(names), *settings], sort_keys=True).encode()).hexdigest()[:16]
+
+        names = [(folder in pinned and commit_of(folder)) or fingerprint(folder) for folder in folders]
+        earlier = [_commits_like(folder) or [name] for folder, name in zip(folders, names, strict=True)]
+        return cls(key(names), tuple(sorted({key(each) for each in product(*earlier)} - {key(names)})))
+
+
+def _deciding_files(folder: Path) -> list[Path]:
+    return [path for path in model_files(folder) if not commit_of(folder) or _DECIDES.fullmatch(path.name)]
+
+
+def _commits_like(folder: Path) -> list[str]:
+    """The cached commits that hold the same model. The cache links equal files to one blob."""
+
+    def blobs(snapshot: Path) -> list[Path]:
+        return [path.resolve() for path in _deciding_files(snapshot)]
+
+    snapshots = filter(commit_of, folder.parent.iterdir()) if commit_of(folder) else ()
+    return [snapshot.name for snapshot in snapshots if blobs(snapshot) == blobs(folder)]
 
 
 @contextmanager

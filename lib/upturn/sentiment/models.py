@@ -9,7 +9,7 @@ from typing import Any
 from upturn.config import Sentiment
 from upturn.errors import UpturnError, first_line
 from upturn.labels import Label, label_from_name, label_from_stars
-from upturn.models.hub import model_folder, model_key
+from upturn.models.hub import ModelKey, model_folder
 
 DEFAULT_MODEL = Path(__file__).with_name("default_model")
 
@@ -22,6 +22,7 @@ class ModelSpec:
     classes: tuple[Label, ...]
     # A hash of all that decides a score, so that changed weights never meet old scores.
     key: str
+    former_keys: tuple[str, ...] = ()
 
     @property
     def config(self) -> dict[str, Any]:
@@ -38,16 +39,18 @@ def resolve_model(settings: Sentiment) -> ModelSpec:
     name = settings.model
     folder = DEFAULT_MODEL if name == "default" else model_folder(name)
     folders: tuple[Path, ...] = (folder,)
+    pinned: tuple[Path, ...] = ()
     if (folder / "adapter_config.json").exists():
         adapter = _read_json(folder / "adapter_config.json", name)
         folders = (model_folder(str(adapter.get("base_model_name_or_path")), adapter.get("revision")), folder)
+        pinned = folders[:1] if adapter.get("revision") == folders[0].name else ()
     named = folder / "labels.json"
     id2label = _read_json(named if named.exists() else folders[0] / "config.json", name).get("id2label")
     classes = _classes(id2label or {}, settings)
     identity: list[object] = [classes, settings.max_tokens]
     if settings.precision == "full":
         identity.append(settings.precision)
-    return ModelSpec(name, folders, classes, model_key(folders, *identity))
+    return ModelSpec(name, folders, classes, *ModelKey.of(folders, *identity, pinned=pinned))
 
 
 def _read_json(path: Path, name: str) -> dict[str, Any]:

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import torch
 from peft import LoraConfig, get_peft_model
-from transformers import AutoModelForSequenceClassification, AutoTokenizer, get_linear_schedule_with_warmup
+from transformers import AutoModelForSequenceClassification, get_linear_schedule_with_warmup
 
 from upturn.config import Settings, TrainSentiment
 from upturn.errors import UpturnError
@@ -21,6 +21,7 @@ from upturn.models.hub import commit_of, loading, model_folder
 from upturn.progress import note, progress
 from upturn.sentiment.encoder import logits
 from upturn.sentiment.examples import Example, Splits, load_splits
+from upturn.sentiment.pretrained import load_tokenizer
 from upturn.sentiment.scoring import Scores
 from upturn.sentiment.tokens import Tokens, batch_spans
 from upturn.sentiment.torch_classifier import TorchClassifier
@@ -40,7 +41,7 @@ def train_sentiment(files: Sequence[Path], test_files: Sequence[Path], output: P
     torch.manual_seed(recipe.seed)
     base = model_folder(recipe.base_model)
     with loading(recipe.base_model):
-        tokenizer = AutoTokenizer.from_pretrained(base)
+        tokenizer = load_tokenizer(base, recipe.base_model)
         model = AutoModelForSequenceClassification.from_pretrained(
             base,
             id2label=dict(enumerate(LABELS)),

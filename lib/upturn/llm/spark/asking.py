@@ -12,12 +12,15 @@ from upturn.errors import UpturnError
 from upturn.llm.budget import Budget
 from upturn.llm.coordinator import Coordinator
 from upturn.llm.endpoint import Endpoint, Task, input_tokens
+from upturn.llm.health import FAILURES_BEFORE_ANY_ANSWER, unusable
+from upturn.llm.outcomes import CUT_OFF, MALFORMED, REFUSED
 from upturn.llm.pacing import Pacer
 from upturn.llm.spark.batching import Batches, in_open_batches
 from upturn.llm.spark.journal import Journal
 from upturn.llm.spark.udf import send_requests
 from upturn.progress import note, progress
 from upturn.spark.ranges import KeyRanges
+from upturn.spark.rows import materialised
 from upturn.spark.session import task_slots
 from upturn.warehouse.runs import RunLog, StageRun
 from upturn.warehouse.store import Warehouse
@@ -50,7 +53,7 @@ class Estimate:
             cost = (
                 f"cost about ${price.of(self.input_tokens, typical):.4f} (${price.of(self.input_tokens, most):.4f} "
                 f"if every reply fills its limit; the cap is ${settings.max_cost_usd:g})"
-            )
+            ) + " at an assumed price" * endpoint.is_price_assumed
         minutes = max(
             self.requests / (settings.requests_per_minute or math.inf),
             (self.input_tokens + most) / (settings.tokens_per_minute or math.inf),
@@ -77,7 +80,7 @@ class Asker:
         self.concurrency = settings.concurrency or (_LOCAL_CONCURRENCY if endpoint.is_loopback else _HOSTED_CONCURRENCY)
 
     def estimate(self, requests: DataFrame, task: Task) -> Estimate:
-        count, size = self._missing(requests).agg(F.count("*"), F.sum(F.octet_length("body"))).collect()[0]
+        count, size = self._missing(requests, task).agg(F.count("*"), F.sum(F.octet_length("body"))).collect()[0]
         return Estimate(task.purpose, count, input_tokens(size or 0), task)
 
     def ask(self, requests: DataFrame, task: Task, run: StageRun) -> None:
@@ -89,26 +92,68 @@ class Asker:
         batches = Batches(self._log, self.endpoint, task, self._journal, counts)
         try:
             batches.collect()
+            self._adopt_former_keys(requests)
+            self._check_failures(requests, task, FAILURES_BEFORE_ANY_ANSWER, self.endpoint.settings.retry_failures)
             if self.endpoint.settings.mode == "batch":
-                capped = batches.submit(self._missing(requests), self.budget)
+                capped = batches.submit(self._missing(requests, task), self.budget)
                 batches.wait()
             else:
-                capped = self._ask_live(self._missing(requests), task, counts)
+                capped = self._ask_live(self._missing(requests, task), task, counts)
         finally:
             run.counts |= counts
         batches.report_pending(run)
-        if cost := self.budget.spent - spent:
+        if failures := self._check_failures(requests, task, 1, False):
+            note(failures)
+        if (cost := self.budget.spent - spent) and not self.endpoint.is_price_assumed:
             note(f"{task.purpose}: ${cost:.4f} {'reserved' if self.endpoint.settings.mode == 'batch' else 'spent'}")
         if capped:
             run.status = "capped"
             note(
                 f"{task.purpose}: stopped at llm.max_cost_usd (${self.budget.cap:g}). Run again, or raise it, to go on."
             )
+            if self.endpoint.is_price_assumed:
+                note(f"{self.endpoint.model} has no price, so the cap assumed one. {self.endpoint.price_advice}")
 
-    def _missing(self, requests: DataFrame) -> DataFrame:
-        distinct = requests.groupBy("request_key", "body").agg(F.min("subject").alias("subject"))
+    def _missing(self, requests: DataFrame, task: Task) -> DataFrame:
+        distinct = requests.groupBy("request_key", "former_key", "body").agg(F.min("subject").alias("subject"))
         paid_for = answers(self._warehouse).select("request_key").union(in_open_batches(self._warehouse))
-        return distinct.join(paid_for, "request_key", "left_anti").select("request_key", "body", "subject")
+        if not self.endpoint.settings.retry_failures:
+            paid_for = paid_for.union(self._lasting_failures(task).select("request_key"))
+        unpaid = distinct.join(paid_for, "request_key", "left_anti").join(
+            paid_for.toDF("former_key"), "former_key", "left_anti"
+        )
+        return unpaid.select("request_key", "body", "subject")
+
+    def _lasting_failures(self, task: Task) -> DataFrame:
+        """Calls that were paid for, and that would fail in the same way again."""
+        error = F.col("error")
+        limit_is_no_higher = F.coalesce("max_tokens", F.lit(task.former_limit)) >= task.max_tokens
+        lasts = error.startswith(REFUSED) | error.startswith(MALFORMED) | ((error == CUT_OFF) & limit_is_no_higher)
+        return self._warehouse.read(LLM_CALLS).where(lasts).select("request_key", "error")
+
+    def _check_failures(self, requests: DataFrame, task: Task, too_many: int, may_retry: bool) -> str | None:
+        """Describe the requests that have failed for good. It is an error if there are so many, and no answer at
+        all.
+        """
+        keys, answered = requests.select("request_key"), answers(self._warehouse)
+        failed = (
+            self._lasting_failures(task)
+            .join(keys, "request_key", "left_semi")
+            .join(answered, "request_key", "left_anti")
+        )
+        count, error = failed.agg(F.count_distinct("request_key"), F.mode("error")).collect()[0]
+        if not count:
+            return None
+        message = unusable(self.endpoint, task, count, error)
+        if count >= too_many and not may_retry and keys.join(answered, "request_key", "left_semi").isEmpty():
+            raise UpturnError(message)
+        return message
+
+    def _adopt_former_keys(self, requests: DataFrame) -> None:
+        names = requests.select(F.col("former_key").alias("old"), F.col("request_key").alias("new")).where("old != new")
+        stored = self._warehouse.read(LLM_CALLS).select(F.col("request_key").alias("old"))
+        if not (found := names.distinct().join(stored, "old", "left_semi")).isEmpty():
+            self._warehouse.rename(LLM_CALLS, "request_key", materialised(found))
 
     def _ask_live(self, missing: DataFrame, task: Task, counts: Counter[str]) -> bool:
         ranges = KeyRanges(missing, "request_key")
@@ -118,7 +163,12 @@ class Asker:
         tasks = min(task_slots(spark), self.concurrency)
         host = str(spark.conf.get("spark.driver.host"))
         bind_address = str(spark.conf.get("spark.driver.bindAddress", host))
-        shared = {"model": self.endpoint.model, "purpose": task.purpose, "run_id": self._log.run_id}
+        shared = {
+            "model": self.endpoint.model,
+            "purpose": task.purpose,
+            "run_id": self._log.run_id,
+            "max_tokens": task.max_tokens,
+        }
         self._log.save_before_spending()
 
         with progress(f"Asking {self.endpoint.model} to {task.purpose}", ranges.total) as advance:
@@ -130,7 +180,7 @@ class Asker:
             coordinator = Coordinator(self.endpoint, task, self._pacer, self.budget, save, lambda: advance(1))
             while not (coordinator.fatal or coordinator.capped) and (step := ranges.take(_REQUESTS_IN_A_STEP)):
                 try:
-                    with journal.flushing(), coordinator.serving(bind_address) as address:
+                    with journal.flushing(self._log.check_lock), coordinator.serving(bind_address) as address:
                         each = self.concurrency // tasks
                         send_requests(step.repartition(tasks), address._replace(host=host), self.endpoint, task, each)
                 finally:

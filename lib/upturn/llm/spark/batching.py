@@ -56,9 +56,14 @@ class Batches:
             elif ended := self._api.ended(batch_id):
                 own = _open(self._warehouse).where(F.col("submission") == job.submission)
                 subjects = {row.request_key: row.subject for row in own.select(F.inline("requests")).collect()}
-                shared = {"model": job.model, "purpose": self._task.purpose, "run_id": self._run_id}
+                shared = {
+                    "model": job.model,
+                    "purpose": self._task.purpose,
+                    "run_id": self._run_id,
+                    "max_tokens": job.max_tokens,
+                }
                 for key, outcome in self._api.outcomes(ended, subjects, self._task):
-                    row = call_row(key, subjects[key], outcome, cost_of(outcome, Price(*job.price), 0))
+                    row = call_row(key, subjects[key], outcome, job.price and cost_of(outcome, Price(*job.price), 0))
                     self._journal.add(row | shared | {"call_id": f"{batch_id}:{key}"})
                     self._counts[str(row["status"])] += 1
                 self._journal.fold()
@@ -107,13 +112,26 @@ class Batches:
         if pending := sum(job.size for job in self._jobs()):
             run.counts["in_batches"] = pending
             note(f"{self._task.purpose}: {pending:,} requests are in batches. A later run collects them.")
+        if not self._warehouse.exists(LLM_BATCHES):
+            return
+        elsewhere = (F.col("purpose") == self._task.purpose) & (F.col("base_url") != self._endpoint.base_url)
+        for url, count in (
+            _open(self._warehouse).where(elsewhere).groupBy("base_url").agg(F.sum(F.size("requests"))).collect()
+        ):
+            run.counts["in_batches_elsewhere"] = run.counts.get("in_batches_elsewhere", 0) + count
+            note(
+                f"{self._task.purpose}: {count:,} requests are in open batches at {url}, and are not sent again. "
+                f"To collect them, run once with --set llm.base_url={url}"
+            )
 
     def _jobs(self) -> list[Row]:
         if not self._warehouse.exists(LLM_BATCHES):
             return []
         ours = (F.col("purpose") == self._task.purpose) & (F.col("base_url") == self._endpoint.base_url)
         jobs = _open(self._warehouse).where(ours)
-        return jobs.select("submission", "batch_id", "model", "price", F.size("requests").alias("size")).collect()
+        return jobs.select(
+            "submission", "batch_id", "model", "price", "max_tokens", F.size("requests").alias("size")
+        ).collect()
 
     def _submit(self, batch: "BatchFile", price: Price) -> None:
         """The intent is stored first, so that a job is never paid for without a trace of it here."""
@@ -125,8 +143,9 @@ class Batches:
             model=self._endpoint.model,
             base_url=self._endpoint.base_url,
             tokens=round(batch.tokens),
-            price=price,
+            price=None if self._endpoint.is_price_assumed else price,
             requests=batch.requests,
+            max_tokens=self._task.max_tokens,
         )
         self._record(submission, "submitted", batch_id=self._api.create(file_id, submission))
         self._counts["submitted"] += len(batch.requests)
