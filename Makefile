@@ -3,7 +3,7 @@ BIN := .venv/bin
 # Files of real text for `make bench`, one text a line.
 TEXTS ?= $(wildcard ../shared/data/mojitalk/dev.* ../shared/data/twitter/conversations.txt)
 
-.PHONY: run test test-slow bench setup java
+.PHONY: run test test-faults test-slow bench setup java
 
 run: setup
 	@$(BIN)/upturn run
@@ -14,6 +14,9 @@ test: setup
 	$(BIN)/lint-imports --no-cache
 	$(BIN)/mypy
 	$(BIN)/pytest
+
+test-faults: setup
+	$(BIN)/pytest -m faults
 
 test-slow: setup
 	$(BIN)/pytest -m slow

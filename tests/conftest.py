@@ -15,8 +15,6 @@ def spark():
     from upturn.spark.session import get_spark
 
     pairs = ["spark.master=local[2]", "spark.sql.shuffle.partitions=2", "spark.task.cpus=1"]
-    # This JVM lives long enough to gain from its optimising compiler.
-    pairs.append("spark.driver.defaultJavaOptions=-XX:+UseParallelGC -XX:ReservedCodeCacheSize=512m")
     return get_spark(load_settings(pairs=pairs), small_job=True)
 
 

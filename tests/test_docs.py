@@ -13,6 +13,7 @@ from support.user import User, read_table
 from upturn import Corpus, Labeller
 from upturn.cli import main
 from upturn.config import Sentiment, setting_names
+from upturn.warehouse.definitions import FORMAT_VERSION
 from upturn.warehouse.reference import reference
 from upturn.warehouse.tables import TABLES
 
@@ -80,7 +81,7 @@ def test_delta_rs_reads_every_table_and_finds_its_definition(warehouse):
         assert len(read_table(warehouse, name)) == Corpus(warehouse).sql(f"SELECT * FROM {name}").count()
         assert table.protocol().min_reader_version == 1
         assert table.metadata().description == TABLES[name].comment
-        assert table.metadata().configuration["upturn.format_version"] == "1"
+        assert table.metadata().configuration["upturn.format_version"] == str(FORMAT_VERSION)
         assert [(f.name, f.metadata["comment"]) for f in table.schema().fields] == [
             (f.name, f.comment) for f in TABLES[name].fields
         ]

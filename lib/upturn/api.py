@@ -18,18 +18,20 @@ from upturn.pipeline.export import export
 from upturn.pipeline.forget import forget
 from upturn.pipeline.ingest import ingest
 from upturn.pipeline.label import Voters, check_model_loads, label
-from upturn.pipeline.opening import open_warehouse, writing
+from upturn.pipeline.opening import open_warehouse, reading, writing
 from upturn.pipeline.report import default_report, report
 from upturn.pipeline.sql import query
 from upturn.pipeline.transitions import transitions
 from upturn.pipeline.vacuum import vacuum
 from upturn.progress import note
 from upturn.report.summary import print_summary
+from upturn.spark.failures import plain_failures
 from upturn.text.sample import SAMPLE
 from upturn.warehouse.runs import RunLog, StageRun
+from upturn.warehouse.store import MAX_RETAIN_HOURS
 from upturn.warehouse.tables import TURNS
 
-Location = str | PathLike[str]
+PathOrUri = str | PathLike[str]
 
 _NEXT_QUERY = "SELECT context, reply, reaction FROM pt_exchanges LIMIT 5"
 
@@ -39,10 +41,10 @@ class Corpus:
 
     def __init__(
         self,
-        warehouse: Location | None = None,
+        warehouse: PathOrUri | None = None,
         *,
         schema: str | None = None,
-        conf: Sequence[Location] = (),
+        conf: Sequence[PathOrUri] = (),
         settings: Mapping[str, Any] | Settings | None = None,
     ) -> None:
         """`settings` takes the keys of `--set`, such as {"sentiment.vote": "strict"}."""
@@ -51,9 +53,16 @@ class Corpus:
             given = {**(settings or {}), **(places if warehouse or schema else {})}
             pairs = [f"{k}={v if isinstance(v, str | PathLike) else json.dumps(v)}" for k, v in given.items()]
             settings = load_settings(list(map(Path, conf)), pairs)
+        elif conf or (warehouse and schema):
+            raise UpturnError("With a Settings object, give no conf files, and a warehouse or a schema at most.")
+        elif warehouse or schema:
+            place = load_settings(pairs=[f"warehouse={fspath(warehouse)}" if warehouse else f"schema={schema}"])
+            settings = settings.model_copy(
+                update={"warehouse": place.warehouse, "catalog_schema": place.catalog_schema}
+            )
         self.settings = settings
 
-    def run(self, *inputs: Location, restore: bool = False, dry_run: bool = False) -> list[StageRun]:
+    def run(self, *inputs: PathOrUri, restore: bool = False, dry_run: bool = False) -> list[StageRun]:
         """Every stage in turn, and a summary on standard output.
 
         With no inputs, it works on the stored turns or, if there are none, on the bundled sample.
@@ -68,10 +77,10 @@ class Corpus:
         with writing(settings, locations, create=True) as log:
             check_model_loads(log, voters)
             if locations:
-                ingest(log, locations, settings.ingest, restore=restore)
+                ingest(log, locations, settings, restore=restore)
             elif not log.warehouse.exists(TURNS):
                 note("No input was given, so this runs on the bundled sample of model-written dialogues.")
-                ingest(log, [str(SAMPLE)], Ingest())
+                ingest(log, [str(SAMPLE)], settings.model_copy(update={"ingest": Ingest()}))
             label(log, voters)
             transitions(log, settings)
             if plan and dry_run:
@@ -87,11 +96,11 @@ class Corpus:
         print_summary(facts, [*map(str, log.stages), *estimates], after)
         return log.stages
 
-    def ingest(self, *inputs: Location, restore: bool = False) -> StageRun:
+    def ingest(self, *inputs: PathOrUri, restore: bool = False) -> StageRun:
         if not (locations := [fspath(each) for each in inputs]):
             raise UpturnError("Name at least one input to ingest.")
         with writing(self.settings, locations, create=True) as log:
-            return ingest(log, locations, self.settings.ingest, restore=restore)
+            return ingest(log, locations, self.settings, restore=restore)
 
     def label(self) -> StageRun:
         voters = Voters.resolve(self.settings.sentiment)
@@ -113,6 +122,7 @@ class Corpus:
         with writing(self.settings) as log:
             return CommonsenseStages(log, plan).rank()
 
+    @plain_failures()
     def estimate(self, *, expand: bool = True, rank: bool = True) -> str:
         """`--dry-run`: the requests, tokens, cost and time that those stages would take."""
         plan = Plan.resolve(self.settings, expand=expand, rank=rank, dry_run=True)
@@ -120,17 +130,17 @@ class Corpus:
             CommonsenseStages(RunLog(open_warehouse(self.settings)), plan).dry_run(expand=expand, rank=rank)
         )
 
-    def export(self, destination: Location) -> StageRun:
-        with writing(self.settings) as log:
+    def export(self, destination: PathOrUri) -> StageRun:
+        with reading(self.settings) as log:
             return export(log, fspath(destination), self.settings.export)
 
     def report(self) -> str:
         """Returns where the page is."""
-        with writing(self.settings) as log:
+        with reading(self.settings) as log:
             report(log, page := self.settings.report or default_report(log.warehouse))
         return page
 
-    def load_evaluation(self, folder: Location) -> StageRun:
+    def load_evaluation(self, folder: PathOrUri) -> StageRun:
         with writing(self.settings, create=True) as log:
             return load_evaluation(log, Path(folder))
 
@@ -138,12 +148,15 @@ class Corpus:
         if isinstance(sources, str) or isinstance(dialogues, str) or not (sources or dialogues):
             raise UpturnError("Say what to forget: one or more sources (--source) or dialogues (--dialogue).")
         with writing(self.settings) as log:
-            return forget(log, sources, dialogues, self.settings.llm.journal)
+            return forget(log, sources, dialogues, self.settings)
 
     def vacuum(self, retain_hours: float = 168) -> StageRun:
+        if not 0 <= retain_hours <= MAX_RETAIN_HOURS:
+            raise UpturnError(f"The hours to retain must be from 0 to {MAX_RETAIN_HOURS:,}, which is a year.")
         with writing(self.settings) as log:
             return vacuum(log, retain_hours)
 
+    @plain_failures()
     def sql(self, statement: str) -> DataFrame:
         """A Spark DataFrame. Tables and views go by their bare names."""
         return query(open_warehouse(self.settings), statement)

@@ -13,7 +13,7 @@ def posts_frame(spark, pairs):
         {"post_id": str(post), "parent_id": parent and str(parent), "turn_key": f"k{post}", "text": str(post)}
         for post, parent in pairs
     ]
-    constants = {"source": "s", "speaker": "x", "given_label": "neutral", "file": 1, "arrival": 1}
+    constants = {"source": "s", "speaker": "x", "given_label": "neutral", "role": "user", "file": 1, "arrival": 1}
     return spark.createDataFrame(pa.Table.from_pylist([row | constants for row in rows]))
 
 
@@ -46,7 +46,10 @@ def test_random_graphs_match_the_reference_in_any_order(spark, seed, partitions)
     pairs = [*parents.items(), *rng.sample(list(parents.items()), 50)]
     rng.shuffle(pairs)
     posts = posts_frame(spark, pairs).repartition(partitions)
-    found = thread_dialogues(posts, posts.select("turn_key"), 1000).collect()
+    nothing_stored = spark.createDataFrame(
+        [], "turn_key string, ends array<string>, starts array<string>, is_closed boolean"
+    )
+    found = thread_dialogues(posts, posts.select("turn_key"), nothing_stored, 1000).collect()
     assert sorted([turn.text for turn in row.turns] for row in found) == reference_branches(parents)
     assert len({row.dialogue_id for row in found}) == len(found)
 

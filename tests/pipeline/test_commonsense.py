@@ -72,12 +72,15 @@ def test_expand_rank_export_and_forget(user, server, llm, monkeypatch):
     assert {row["messages"][-1]["role"] for row in written} == {"assistant"}
 
     doomed = user.rows("expansions")[0]["dialogue_id"]
+    words = next(turn["text"] for turn in user.rows("turns") if turn["dialogue_id"] == doomed).split(" ", 1)[1]
+    assert words in str(user.rows("expansions"))
     user.run("forget", "--dialogue", doomed)
+    assert not [name for name in user.versions() if words in str(user.rows(name))]
     assert not [name for name in user.versions() if name != "forgotten" and doomed in str(user.rows(name))]
     assert {row["n"] for row in user.rows("ranking_metrics")} == {120, 110}
 
 
-@pytest.mark.slow
+@pytest.mark.faults
 def test_a_shared_reply_is_forgotten_with_the_last_dialogue_that_needs_it(user, server, llm):
     user.run("ingest", user.write("a.txt", "same words\n\nsame words"))
     user.run("expand", commonsense__select="all", **llm)
@@ -89,10 +92,10 @@ def test_a_shared_reply_is_forgotten_with_the_last_dialogue_that_needs_it(user, 
     assert [row["response"] for row in user.rows("llm_calls")] == [None]
 
 
-@pytest.mark.slow
+@pytest.mark.faults
 def test_a_killed_run_loses_only_its_last_seconds_and_a_capped_one_goes_on(user, server, llm):
     user.run("ingest", user.write("a.txt", chats(range(60))))
-    llm |= {"commonsense__select": "all", "llm__concurrency": 4}
+    llm |= {"commonsense__select": "all", "llm__concurrency": 4, "llm__prices__writer": "[0, 0]"}
     server.latency = 0.15
     settings = [f"--set={key.replace('__', '.')}={value}" for key, value in llm.items()]
     command = [sys.executable, "-m", "upturn", "expand", "--warehouse", user.warehouse, *settings]
@@ -109,7 +112,8 @@ def test_a_killed_run_loses_only_its_last_seconds_and_a_capped_one_goes_on(user,
     assert may_be_lost < len(server.answered)
 
     server.latency, before = 0, server.usage["completion_tokens"]
-    assert "stopped at the cap" in user.run("expand", llm__prices__writer="[0, 100]", llm__max_cost_usd=0.3, **llm)
+    capped = {"llm__prices__writer": "[0, 100]", "llm__max_cost_usd": 0.3, "commonsense__expand_max_tokens": 1000}
+    assert "stopped at the cap" in user.run("expand", **llm | capped)
     assert 0.15 < (server.usage["completion_tokens"] - before) * 100 / 1e6 <= 0.3
     user.run("expand", **llm)
     assert len(server.answered) == 300
@@ -117,7 +121,7 @@ def test_a_killed_run_loses_only_its_last_seconds_and_a_capped_one_goes_on(user,
     assert len(user.rows("expansions")) == 3600
 
 
-@pytest.mark.slow
+@pytest.mark.faults
 def test_batches_are_submitted_once_and_collected_later(user, server, llm):
     user.run("ingest", user.write("a.txt", chats("ab")))
     llm |= {"llm__mode": "batch", "llm__batch_max_requests": 4, "llm__prices__writer": "[2, 2]"}
@@ -128,6 +132,11 @@ def test_batches_are_submitted_once_and_collected_later(user, server, llm):
     server.lose_batch_reply = False
     assert "in batches 10" in user.run("expand", **llm)
     assert [len(server.batch_lines(name)) for name in server.batches] == [4, 4, 2]
+
+    with LlmServer() as elsewhere:
+        user.run("expand", **llm | {"llm__base_url": elsewhere.url})
+    assert f"10 requests are in open batches at {server.url}" in user.notes
+    assert not elsewhere.batches
 
     server.end_batch("batch_0")
     server.end_batch("batch_1", "expired", answers=2)
@@ -141,7 +150,7 @@ def test_batches_are_submitted_once_and_collected_later(user, server, llm):
     assert (server.counts["calls"], server.answered.total(), len(user.rows("expansions"))) == (4, 10, 120)
 
 
-@pytest.mark.slow
+@pytest.mark.faults
 def test_one_shot_and_accent_run_local_models_in_spark(user, server, llm, tiny_model):
     seq2seq = save_language_model(user.folder / "t5", "t5")
     local = {"commonsense__comet_model": seq2seq, "commonsense__accent_extractor": seq2seq, "commonsense__beams": 1}
@@ -156,3 +165,34 @@ def test_one_shot_and_accent_run_local_models_in_spark(user, server, llm, tiny_m
         ("one_shot", "accent", 12)
     ]
     assert server.counts["calls"] == 1
+
+
+def test_failures_are_bought_once_and_no_file_of_the_users_is_deleted(user, server, llm):
+    files = [user.write(f"chats/{name}.jsonl", json.dumps({"messages": list("abcdefgh")})) for name in ("a", "0" * 32)]
+    user.warehouse = user.folder / "chats#2 ?100%"
+    user.run("ingest", files[0])
+    llm |= {"commonsense__select": "all", "llm__journal": user.folder / "chats"}
+    server.reasoning_tokens = 5000
+    for _ in range(2):
+        assert "commonsense.expand_max_tokens" in user.stops("expand", **llm)
+        assert server.counts["calls"] == 5
+    del llm["llm__journal"]
+    assert "expansions 96" in user.run("expand", commonsense__expand_max_tokens=6000, **llm)
+    assert set((user.folder / "chats").iterdir()) == set(files)
+
+
+@pytest.mark.faults
+def test_ctrl_c_gets_one_line_and_keeps_the_replies(user, server, llm):
+    user.run("ingest", user.write("a.txt", chats(range(40))))
+    server.latency = 0.5
+    settings = [f"--set={key.replace('__', '.')}={value}" for key, value in llm.items()]
+    command = [sys.executable, "-m", "upturn", "expand", "--warehouse", user.warehouse, *settings]
+    victim = subprocess.Popen(command, start_new_session=True, stderr=subprocess.PIPE, text=True)
+    while len(server.answered) < 20:
+        assert victim.poll() is None
+        time.sleep(0.05)
+    os.killpg(victim.pid, signal.SIGINT)
+    said = victim.communicate(timeout=60)[1]
+    assert (victim.returncode, "Traceback" in said) == (130, False)
+    assert said.splitlines()[-1].startswith("upturn: Interrupted")
+    assert len(user.rows("llm_calls")) >= 10

@@ -5,14 +5,18 @@ import sys
 import time
 from pathlib import Path
 
+import nbformat
 import pytest
+from nbclient import NotebookClient
 
+from kill_at_random import kill_at_random
+from support.llm_server import LlmServer
 from support.user import contents, read_table
 
 ROOT = Path(__file__).parents[2]
 
 
-@pytest.mark.slow
+@pytest.mark.faults
 def test_a_killed_run_resumes_to_the_result_of_an_unbroken_one(user, tiny_model):
     texts = 12_000
     chats = user.write("a.txt", "".join(f"turn {n} {'😢😊'[n % 5 % 2]}\n" + "\n" * (n % 4 == 3) for n in range(texts)))
@@ -55,3 +59,23 @@ def test_a_killed_run_resumes_to_the_result_of_an_unbroken_one(user, tiny_model)
     user.warehouse = user.folder / "unbroken"
     user.run("run", chats, *settings)
     assert resumed == results()
+
+
+@pytest.mark.faults
+def test_runs_killed_at_random_moments_are_finished_by_the_same_command(tmp_path):
+    assert kill_at_random(tmp_path, kills=2, seed=1) == 2
+
+
+@pytest.mark.faults
+def test_the_notebooks_run_in_a_real_kernel(tmp_path):
+    notebook = nbformat.read(ROOT / "notebooks/1_corpus_tour.ipynb", as_version=4)
+    parameters, *rest = (
+        cell
+        for cell in nbformat.read(ROOT / "notebooks/2_commonsense_expansion.ipynb", 4).cells
+        if cell.cell_type == "code"
+    )
+    with LlmServer() as server:
+        parameters.source += f"\nLLM['llm.base_url'] = '{server.url}'"
+        notebook.cells += [parameters, *rest]
+        NotebookClient(notebook, kernel_name="python3", resources={"metadata": {"path": tmp_path}}).execute()
+    assert len(read_table(tmp_path / "sample-warehouse", "rankings")) > 50

@@ -2,8 +2,6 @@ import gzip
 import json
 import shutil
 
-from deltalake import DeltaTable
-
 from support.user import contents
 
 TURNS = "dialogue_id,turn,text\n"
@@ -14,8 +12,9 @@ def test_folders_globs_gzip_parquet_and_tables(user, spark):
     user.write("in/a [1] 50%.txt", "a\nb\n\na\nb")
     user.write("in/deep/b.JSONL.gz", gzip.compress(json.dumps({"messages": ["c", "d"]}).encode()))
     user.warehouse = user.folder / "in/warehouse"
-    user.write("in/warehouse/posts/stray.parquet", "never read")
+    user.write("in/warehouse/expansions/stray.parquet", "never read")
     user.write("in/README.txt", "not a dialogue")
+    user.write("in/_chat.txt", "from\nan iPhone")
     user.write("globbed1.csv", TURNS + "1,0,e")
 
     def rows(name):
@@ -29,7 +28,7 @@ def test_folders_globs_gzip_parquet_and_tables(user, spark):
     user.run("ingest", *(user.folder / name for name in ("in", "glob*.csv", "parts", "delta")), "table:my_chats")
 
     tables = [[f"{name}{turn}" for turn in range(3)] for name in "pqv"]
-    assert user.dialogues() == [["a", "b"], ["a", "b"], ["c", "d"], ["e"], *tables]
+    assert user.dialogues() == [["a", "b"], ["a", "b"], ["c", "d"], ["e"], ["from", "an iPhone"], *tables]
     assert {turn["source"] for turn in user.rows("turns")} == {"in", "globbed1", "parts", "delta", "my_chats"}
 
 
@@ -79,23 +78,42 @@ def test_threads_grow_across_nights_and_a_shared_prefix_counts_once(user):
     assert user.dialogues() == [["ids restart", "indeed"], ["orphan"], ["sad", "there", "meh"]]
 
 
-def test_a_forgotten_source_leaves_every_table_and_stays_out(user, tiny_model):
-    user.write("in/a.csv", TURNS + "1,0,Zyzzy 😢\n1,1,shared\n1,2,😊\n1,3,\n2,0,Zyzzy two\n")
-    user.run("run", user.folder / "in/a.csv", user.write("b.txt", "shared\nkept"), sentiment__model=tiny_model)
-    everything = user.dialogues()
-    assert "no source 'c'" in user.fails("forget", "--source", "c")
+def test_a_corrected_dialogue_is_the_same_dialogue(user):
+    """Each file holds a different mishap, and is then read again as it should have been."""
+    header = "conversation_id,seq,speaker,text,mood\n"
+    chats = [f"chat{n % 3},{n},{'ab'[n // 3 % 2]},words {n},positive\n" for n in range(12)]
+    cut = "dialogue_id,turn,text\ncut,0,first\ncut,1,the whole of it\n"
+    day = "conversation_id,created_at,speaker,text\n"
+    files = [
+        user.write("in/interleaved.csv", header + "".join(chats)),
+        user.write("in/cut.csv", cut[:-7]),
+        user.write("in/day1.csv", day + "7,2027-01-01T23:58,a,late\n7,2027-01-01T23:59,b,later\n"),
+        user.write("in/replies.csv", POSTS + "102,v,reply,101,\n103,u,thanks,102,\n"),
+    ]
+    user.run("ingest", user.folder / "in")
+    ids = {turn["text"]: turn["dialogue_id"] for turn in user.rows("turns")}
+    user.run("forget", "--dialogue", ids["words 0"])
 
-    user.run("forget", "--source", "a")
+    user.write("in/interleaved.csv", header + "".join(chats) + "chat1,12,a,well, no,neutral\n")
+    user.write("in/cut.csv", cut)
+    files[2].unlink()
+    user.write("in/day2.csv", day + "7,2027-01-02T00:01,a,past midnight\n")
+    user.write("in/parent.csv", POSTS + "101,u,question,,\n")
+    user.run("ingest", user.folder / "in")
+    expected = [
+        ["first", "the whole of it"],
+        ["late", "later", "past midnight"],
+        ["question", "reply", "thanks"],
+        *([f"words {n}" for n in range(start, 12, 3)] for start in (1, 2)),
+    ]
+    assert (user.dialogues(), len(user.rows("rejects"))) == (expected, 1)
 
-    assert user.dialogues() == [["shared", "kept"]]
-    assert [len(user.rows(name)) for name in ("turn_sentiment", "sentiment_scores", "rejects")] == [2, 2, 0]
-    assert {row["dialogue_id"] for row in user.rows("transitions")} <= {user.rows("turns")[0]["dialogue_id"]}
-    user.run("vacuum", "--retain-hours", "0")
-    files = {path.name for path in (user.warehouse / "turns").glob("*.parquet")}
-    assert files == {uri.rpartition("/")[2] for uri in DeltaTable(str(user.warehouse / "turns")).file_uris()}
-    assert not [path for path in user.warehouse.rglob("*") if path.is_file() and b"Zyzzy" in path.read_bytes()]
+    user.run("ingest", files[0], ingest__columns__label="mood")
+    assert user.dialogues() == expected
+    assert {turn["given_label"] for turn in user.rows("turns") if "words" in turn["text"]} == {"positive"}
+    assert all(ids[turn["text"]] == turn["dialogue_id"] for turn in user.rows("turns") if turn["text"] in ids)
 
-    user.run("ingest", shutil.copy(user.folder / "in/a.csv", user.folder / "again.csv"))
-    assert (user.dialogues(), user.rows("rejects")) == ([["shared", "kept"]], [])
-    user.run("ingest", user.folder / "in/a.csv", "--restore")
-    assert (user.dialogues(), user.rows("forgotten")) == (everything, [])
+
+def test_ids_that_restart_in_each_file_stay_apart(user, data):
+    user.run("ingest", *sorted((data / "meld").glob("*.csv")))
+    assert (len(user.rows("turns")), len(user.dialogues())) == (9989 + 1109, 1038 + 114)

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from upturn.config import Ingest
-from upturn.ingest.dialogues import build_dialogues
+from upturn.ingest.dialogues import FileFacts, build_dialogues
 from upturn.ingest.reading import extension
 from upturn.ingest.records import InputFile, read_records
 
@@ -32,8 +32,8 @@ def read(name, content, **settings):
     records = list(read_records(lines, files, settings))
     loose = [record for record in records if record.dialogue is None]
     placed = sorted((record for record in records if record.dialogue), key=lambda record: record[:4])
-    lost = {1: sum(record.post_id is None for record in loose)}
-    dialogues = list(build_dialogues(iter(placed), files, lost, settings))
+    facts = {1: FileFacts(lost=sum(record.post_id is None and not record.skipped for record in loose))}
+    dialogues = list(build_dialogues(iter(placed), files, facts, settings))
     rejects = [(record.line, record.reason) for record in loose if record.reason]
     rejects += [(line, reason) for dialogue in dialogues for _, line, reason, _ in dialogue.rejects]
     return Read([d for d in dialogues if d.turns], [record for record in loose if record.post_id], sorted(rejects))

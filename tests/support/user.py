@@ -1,8 +1,11 @@
 """Drives the real command line in this process, and reads the tables back with delta-rs."""
 
 import json
+import os
+import re
 from collections import defaultdict
 
+import pyarrow.parquet as pq
 import pytest
 from deltalake import DeltaTable
 
@@ -10,14 +13,21 @@ from upturn.cli import main
 
 
 def read_table(warehouse, table):
-    return DeltaTable(str(warehouse / table)).to_pyarrow_table(engine="datafusion").to_pylist(maps_as_pydicts="strict")
+    return (
+        DeltaTable((warehouse / table).as_uri())
+        .to_pyarrow_table(engine="datafusion")
+        .to_pylist(maps_as_pydicts="strict")
+    )
 
 
-def contents(warehouse, tables):
+def contents(warehouse, tables, without=()):
     """The tables' rows in a form that compares equal whatever their order and rounding."""
 
     def rounded(row):
-        return json.dumps({key: round(value, 3) if isinstance(value, float) else value for key, value in row.items()})
+        kept = {key: value for key, value in row.items() if key not in without}
+        return json.dumps(
+            {key: round(value, 3) if isinstance(value, float) else value for key, value in kept.items()}, default=str
+        )
 
     return {table: sorted(map(rounded, read_table(warehouse, table))) for table in tables}
 
@@ -38,7 +48,8 @@ class User:
         where = [] if "--schema" in arguments else ["--warehouse", self.warehouse]
         self.capsys.readouterr()
         main([str(part) for part in (*arguments, *pairs, *where)])
-        return self.capsys.readouterr().out
+        printed, self.notes = self.capsys.readouterr()
+        return printed
 
     def fails(self, *arguments, **settings):
         """The command's one line of complaint, having checked that no table changed."""
@@ -51,11 +62,19 @@ class User:
         assert message.startswith("upturn: ")
         return message
 
+    def stops(self, *arguments, **settings):
+        """The last line of a command that fails after it has begun."""
+        with pytest.raises(SystemExit, match="1"):
+            self.run(*arguments, **settings)
+        return self.capsys.readouterr().err.splitlines()[-1]
+
     def rows(self, table):
         return read_table(self.warehouse, table)
 
     def versions(self):
-        return {log.parent.name: DeltaTable(str(log.parent)).version() for log in self.warehouse.glob("*/_delta_log")}
+        return {
+            log.parent.name: DeltaTable(log.parent.as_uri()).version() for log in self.warehouse.glob("*/_delta_log")
+        }
 
     def last_run(self, stage):
         return max((row for row in self.rows("runs") if row["stage"] == stage), key=lambda row: row["started_at"])
@@ -71,3 +90,29 @@ class User:
     def matrix(self, kind, corpus="all"):
         cells = [cell for cell in self.rows("transition_matrix") if (cell["kind"], cell["corpus"]) == (kind, corpus)]
         return [cell["count"] for cell in sorted(cells, key=lambda cell: (cell["from_label"], cell["to_label"]))]
+
+
+def files_holding(folder, words):
+    """Every file with these words in it. Parquet is compressed, and so is read as well as searched."""
+
+    def holds(path):
+        rows = str(pq.read_table(path).to_pylist()) if path.suffix == ".parquet" else ""
+        return words in rows or words.encode() in path.read_bytes()
+
+    return [path.relative_to(folder) for path in folder.rglob("*") if path.is_file() and holds(path)]
+
+
+def age(table, days):
+    """Make it look as if everything happened to a table so many days ago."""
+
+    def earlier(match):
+        return f"{match[1]}{int(match[2]) - days * 86_400_000}"
+
+    for path in sorted(table.rglob("*")):
+        if path.suffix == ".crc":
+            path.unlink()
+            continue
+        then = path.stat().st_mtime - days * 86_400
+        if path.suffix == ".json":
+            path.write_text(re.sub(r'((?:imestamp|Time)":)(\d{13})', earlier, path.read_text()))
+        os.utime(path, (then, then))

@@ -1,6 +1,7 @@
 """The `upturn` command. Heavy libraries are imported inside commands, so that help and mistakes are quick."""
 
 import io
+import logging
 import os
 import sys
 from collections.abc import Sequence
@@ -9,6 +10,8 @@ import typer
 
 from upturn.cli import chatbot, commonsense, corpus, sentiment
 from upturn.errors import UpturnError
+
+_INTERRUPTED = 130
 
 app = typer.Typer(
     help="Turn conversations into training corpora for chatbots that leave people feeling better.",
@@ -28,16 +31,21 @@ def main(arguments: Sequence[str] | None = None) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         # Schedulers often set no locale, and the results are full of emoji.
         sys.stdout.reconfigure(encoding="utf-8")
+    # Py4J logs a whole trace for the call that Ctrl-C breaks into.
+    logging.getLogger().addFilter(_not_an_interruption)
     try:
         app(arguments, prog_name="upturn")
     except SystemExit as exit:
+        if exit.code == _INTERRUPTED:
+            print("upturn: Interrupted. The same command goes on from here.", file=sys.stderr)
         if exit.code:
             raise
-    except Exception as error:
-        from_spark = type(error).__module__.startswith(("pyspark", "py4j", "delta"))
-        if os.environ.get("UPTURN_DEBUG") or not (from_spark or isinstance(error, UpturnError)):
+    except UpturnError as error:
+        if os.environ.get("UPTURN_DEBUG"):
             raise
-        from upturn.spark.failures import describe_failure
-
-        print(f"upturn: {describe_failure(error)}", file=sys.stderr)
+        print(f"upturn: {error}", file=sys.stderr)
         raise SystemExit(1) from None
+
+
+def _not_an_interruption(record: logging.LogRecord) -> bool:
+    return not (record.exc_info and record.exc_info[0] is KeyboardInterrupt)

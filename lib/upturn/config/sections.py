@@ -2,9 +2,9 @@
 
 import codecs
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat, field_validator, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, NonNegativeFloat, field_validator, model_validator
 
 from upturn.labels import Label
 
@@ -25,6 +25,14 @@ Vote = Literal["agree", "strict", "model", "given"]
 Rule = Literal["rise", "to_positive"]
 
 
+Item = TypeVar("Item")
+# A list, or its items separated by commas.
+Several = Annotated[
+    tuple[Item, ...],
+    BeforeValidator(lambda value: [part.strip() for part in value.split(",")] if isinstance(value, str) else value),
+]
+
+
 class Section(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True, allow_inf_nan=False)
 
@@ -37,6 +45,7 @@ class Columns(Section):
     speaker: str | None = None
     text: str | None = None
     label: str | None = None
+    role: str | None = None
     messages: str | None = None
     post_id: str | None = None
     parent_id: str | None = None
@@ -47,6 +56,7 @@ class Ingest(Section):
     source: str | None = Field(default=None, min_length=1)
     encoding: str = "utf-8"
     columns: Columns = Columns()
+    assistants: Several[str] = ()
     max_reject_share: float = Field(default=0.2, ge=0, le=1)
     max_turn_chars: int = Field(default=100_000, gt=0)
     max_dialogue_turns: int = Field(default=10_000, gt=0)
@@ -112,6 +122,7 @@ class Llm(Section):
     concurrency: int | None = Field(default=None, gt=0)
     timeout_seconds: float = Field(default=120, gt=0)
     max_attempts: int = Field(default=6, gt=0)
+    retry_failures: bool = False
     batch_wait_seconds: float = Field(default=0, ge=0)
     batch_max_requests: int = Field(default=50_000, gt=0, le=50_000)
     batch_queued_tokens: int | None = Field(default=None, gt=0)
@@ -135,8 +146,8 @@ class Commonsense(Section):
     mode: Literal["zero_shot", "one_shot"] = "zero_shot"
     ranker: Literal["llm", "accent"] = "llm"
     prompts: Path | None = None
-    expand_max_tokens: int = Field(default=1000, gt=0)
-    rank_max_tokens: int = Field(default=120, gt=0)
+    expand_max_tokens: int = Field(default=4000, gt=0)
+    rank_max_tokens: int = Field(default=3000, gt=0)
     comet_model: str = "mismayil/comet-bart-ai2"
     accent_extractor: str = "EchoShao8899/t5_event_relation_extractor"
     accent_embedder: str = "sentence-transformers/paraphrase-MiniLM-L6-v2"
@@ -151,10 +162,10 @@ class Commonsense(Section):
 
 class Export(Section):
     pt: bool = True
-    sources: tuple[str, ...] = ()
+    sources: Several[str] = ()
     expansions: bool = False
     max_true_rank: int = Field(default=3, ge=1, le=12)
-    expansion_labels: tuple[Label, ...] = ("positive",)
+    expansion_labels: Several[Label] = ("positive",)
     emoji: Literal["keep", "drop"] = "keep"
     mask: bool = True
     validation_share: float = Field(default=0.05, ge=0, lt=0.5)
@@ -162,15 +173,12 @@ class Export(Section):
     seed: int = 0
     versions: dict[Literal["turns", "pt_dialogues", "expansions", "rankings"], int] = Field(default_factory=dict)
 
-    @field_validator("sources", "expansion_labels", mode="before")
-    @classmethod
-    def _one_or_several(cls, value: Any) -> Any:
-        return [part.strip() for part in value.split(",")] if isinstance(value, str) else value
-
 
 class Chatbot(Section):
     # None is DialoGPT-large, or DialoGPT-medium for the reverse model.
     base_model: str | None = None
+    lora_rank: int = Field(default=0, ge=0)
+    lora_alpha: int = Field(default=16, gt=0)
     batch_dialogues: int = Field(default=32, gt=0)
     learning_rate: float = Field(default=1.5e-4, gt=0)
     warmup_steps: int = Field(default=2000, ge=0)
@@ -179,7 +187,7 @@ class Chatbot(Section):
     epochs: int = Field(default=5, gt=0)
     max_steps: int | None = Field(default=None, gt=0)
     max_length: int = Field(default=256, ge=8)
-    loss: Literal["all", "rise"] = "all"
+    loss: Literal["assistant", "all", "rise"] = "assistant"
     eval_steps: int = Field(default=500, gt=0)
     eval_dialogues: int = Field(default=2000, gt=0)
     patience: int = Field(default=3, gt=0)
@@ -187,6 +195,12 @@ class Chatbot(Section):
     compile: bool = True
     device: Literal["auto", "cpu", "cuda"] = "auto"
     seed: int = Field(default=0, ge=0)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _higher_rate_for_lora(cls, given: Any) -> Any:
+        uses_lora = isinstance(given, dict) and given.get("lora_rank", 0) not in (0, "0")
+        return {"learning_rate": 5e-4} | given if uses_lora else given
 
 
 class Replies(Section):

@@ -10,10 +10,12 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from upturn.config import Export
+from upturn.export.splits import split_groups, split_of
 from upturn.spark.rows import map_rows
 from upturn.text.emojis import split_emoji
 from upturn.text.keys import key_of
 from upturn.text.masking import mask
+from upturn.warehouse.views import RANKED_EXPANSIONS
 
 _COLUMNS = ["origin", "source", "dialogue_id", "turns"]
 
@@ -33,10 +35,9 @@ def from_sources(turns: DataFrame, sources: tuple[str, ...]) -> DataFrame:
 
 def from_expansions(expansions: DataFrame, rankings: DataFrame, settings: Export) -> DataFrame:
     """Expansions that are warm, and that every ranker found faithful to their relation."""
-    worst = rankings.groupBy("expansion_key").agg(F.max("true_rank").alias("true_rank"))
-    faithful = worst.where(F.col("true_rank") <= settings.max_true_rank)
-    chosen = expansions.where(F.col("label").isin(*settings.expansion_labels)).join(
-        faithful, "expansion_key", "left_semi"
+    ranked = expansions.sparkSession.sql(RANKED_EXPANSIONS, expansions=expansions, rankings=rankings)
+    chosen = ranked.where(
+        F.col("label").isin(*settings.expansion_labels) & (F.col("true_rank") <= settings.max_true_rank)
     )
     said = F.array_append("context", F.struct(F.lit("model").alias("speaker"), F.col("response").alias("text")))
     turns = F.transform(
@@ -51,34 +52,19 @@ def from_expansions(expansions: DataFrame, rankings: DataFrame, settings: Export
     return chosen.withColumns({"origin": F.lit("expansion"), "turns": turns}).select(_COLUMNS)
 
 
-def openings(turns: DataFrame) -> DataFrame:
-    """The text that each dialogue's conversation began with. Branches, duplicates and expansions all share it."""
-    firsts = turns.groupBy("dialogue_id").agg(
-        F.min_by("text", "turn_index").alias("opening"), F.min_by("turn_key", "turn_index").alias("first_key")
-    )
-    # A thread that was stored before its root arrived also lies inside a longer dialogue, and goes with that.
-    inside = turns.join(firsts.select(F.col("first_key").alias("turn_key")), "turn_key", "left_semi")
-    earliest = (
-        inside.join(firsts, "dialogue_id", "inner")
-        .groupBy(F.col("turn_key").alias("first_key"))
-        .agg(F.max(F.struct("turn_index", "opening"))["opening"].alias("opening"))
-    )
-    return firsts.drop("opening").join(earliest, "first_key", "inner").select("dialogue_id", "opening")
-
-
 def conversations(dialogues: DataFrame, turns: DataFrame, settings: Export) -> DataFrame:
     """(split, origin, source, turns, line), where `line` is JSON. No two have the same messages."""
-    placed = dialogues.join(openings(turns), "dialogue_id", "inner")
+    placed = dialogues.join(split_groups(turns), "dialogue_id", "inner")
     schema = "key string, origin string, split string, source string, turns int, line string"
-    shaped = map_rows(placed.select(*_COLUMNS, "opening"), partial(_shape, settings=settings), schema)
+    shaped = map_rows(placed.select(*_COLUMNS, "group"), partial(_shape, settings=settings), schema)
     row = F.struct("split", "origin", "source", "turns", "line")
     best = F.min_by(row, F.struct(F.col("origin") != "pt", "line")).alias("row")
     return shaped.groupBy("key").agg(best).select("key", "row.*")
 
 
 def _shape(rows: Iterator[tuple[Any, ...]], settings: Export) -> Iterator[tuple[Any, ...]]:
-    for origin, source, dialogue_id, turns, opening in rows:
-        split = _split(opening, settings)
+    for origin, source, dialogue_id, turns, group in rows:
+        split = split_of(group, settings)
         stretches = _stretches(turns, settings)
         for stretch in stretches[-1:] if origin == "expansion" else stretches:
             # A speaker's consecutive turns are one message, so that roles alternate.
@@ -108,11 +94,3 @@ def _stretches(turns: list[dict[str, Any]], settings: Export) -> list[list[dict[
     kept: list[dict[str, Any]] = [turn | {"text": text} for turn, text in zip(turns, texts, strict=True) if text]
     unbroken = groupby(enumerate(kept), lambda pair: pair[1]["turn_index"] - pair[0])
     return [[turn for _, turn in stretch] for _, stretch in unbroken]
-
-
-def _split(opening: str, settings: Export) -> str:
-    gist = "".join(filter(str.isalnum, mask(opening).casefold()))
-    place = int(key_of(settings.seed, gist)[:12], 16) / 16**12
-    if place < settings.test_share:
-        return "test"
-    return "validation" if place < settings.test_share + settings.validation_share else "train"

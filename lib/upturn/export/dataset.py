@@ -66,7 +66,7 @@ in, and `expansion` for a context with a model-written last reply. `brought_rise
 other speaker's mood rose right after it. Unless the vote below is `given`, moods are model-labelled.
 Handles, links, e-mail addresses and phone numbers are {"masked" if settings.mask else "NOT masked"}.
 
-Conversations that begin with the same text are in the same split, so no thread, duplicate or expansion crosses splits.
+A thread's branches, duplicates and a dialogue's expansions are in one split.
 
 ## Settings and table versions
 

@@ -1,12 +1,12 @@
 """One reply tree's posts in, a dialogue for each of its branches out. This runs on the executors."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import groupby
 from operator import itemgetter
 from typing import Any, NamedTuple
 
-from upturn.ingest.dialogues import Dialogue, Turn, speakers
+from upturn.ingest.turns import Dialogue, Origin, Turn, turns_of
 from upturn.text.keys import key_of
 
 
@@ -15,31 +15,59 @@ class Post(NamedTuple):
     turn_key: str
     parent_key: str | None
     post_id: str
-    source: str
+    source: str | None
     speaker: str | None
     # None for a post that was rejected or forgotten. It still links its replies to its parent.
     text: str | None
     given_label: str | None
+    role: str | None = None
+    # The stored dialogues that end in this post.
+    ends: Sequence[str] | None = None
+    # Whether it was part of a dialogue that has been forgotten, and of no other.
+    is_closed: bool | None = None
 
 
 def build_branches(rows: Iterator[tuple[Any, ...]], max_turns: int) -> Iterator[Dialogue]:
-    """`rows` are posts, together by tree. A branch that passes `max_turns` goes on as a new dialogue."""
+    """`rows` are posts, together by tree. A branch that passes `max_turns` goes on as a new dialogue.
+
+    The branch that always takes the first reply is named after the root, and any other after the post at which it
+    last took a later one. So a name stays as its branch grows, and a stored dialogue goes on along first replies.
+    """
     for _, tree in groupby(rows, itemgetter(0)):
         posts = {post.turn_key: post for post in map(Post._make, tree)}
         root = _root(posts)
-        replies = defaultdict(list)
-        for post in posts.values():
-            if post is not root:
-                replies[post.parent_key].append(post)
-
+        replies = _replies(posts, root)
+        taken = {stored for post in posts.values() for stored in post.ends or ()}
         path: list[Post] = []
-        stack = [(root, 0)]
+        stack = [(root, 0, 0)]
         while stack:
-            post, depth = stack.pop()
+            post, depth, fork = stack.pop()
             path[depth:] = [post]
-            stack += [(reply, depth + 1) for reply in replies[post.turn_key]]
+            start = depth - depth % max_turns
+            stack += [
+                (reply, depth + 1, depth + 1 if place else fork) for place, reply in enumerate(replies[post.turn_key])
+            ]
             if not replies[post.turn_key] or len(path) % max_turns == 0:
-                yield from _dialogue(path[depth - depth % max_turns :])
+                yield from _dialogue(path[start:], max(fork - start, 0), taken)
+
+
+def _replies(posts: dict[str, Post], root: Post) -> dict[str, list[Post]]:
+    """Each post's replies, the earliest first. One with no text is left out, unless some reply below it has text."""
+    replies: dict[str, list[Post]] = defaultdict(list)
+    linked = {root.turn_key}
+    for post in posts.values():
+        climber = post
+        while (post.text or post.ends) and climber.turn_key not in linked:
+            linked.add(climber.turn_key)
+            replies[str(climber.parent_key)].append(climber)
+            climber = posts[str(climber.parent_key)]
+    for siblings in replies.values():
+        siblings.sort(key=lambda post: (bool(post.is_closed), *_age(post)))
+    return replies
+
+
+def _age(post: Post) -> tuple[int, str, str]:
+    return len(post.post_id), post.post_id, post.turn_key
 
 
 def _root(posts: dict[str, Post]) -> Post:
@@ -48,18 +76,31 @@ def _root(posts: dict[str, Post]) -> Post:
     while post.parent_key is not None:
         if post.turn_key in climbed:
             cycle = [posts[key] for key in list(climbed)[climbed[post.turn_key] :]]
-            return min(cycle, key=lambda member: (len(member.post_id), member.post_id, member.turn_key))
+            return min(cycle, key=_age)
         climbed[post.turn_key] = len(climbed)
         post = posts[post.parent_key]
     return post
 
 
-def _dialogue(branch: list[Post]) -> Iterator[Dialogue]:
-    names = speakers([post.speaker for post in branch])
-    turns = [
-        Turn(index, post.turn_key, post.source, name, post.text, post.given_label, post.post_id)
-        for index, (post, name) in enumerate(zip(branch, names, strict=True))
-        if post.text
+def _dialogue(branch: list[Post], fork: int, taken: set[str]) -> Iterator[Dialogue]:
+    """From `fork` on, the branch follows first replies."""
+    natural = key_of(branch[fork].turn_key)
+    stored = [name for post in branch[fork:] for name in sorted(post.ends or ())]
+    unused = key_of(natural, branch[-1].turn_key) if natural in taken else natural
+    dialogue_id, *absorbed = sorted(stored, key=natural.__ne__) or [unused]
+    slots = [
+        Turn(
+            0,
+            post.turn_key,
+            post.source,
+            post.speaker,
+            post.text,
+            post.given_label,
+            post.post_id,
+            origin=Origin(named=bool(post.speaker), role=post.role),
+        )
+        for post in branch
     ]
-    if turns:
-        yield Dialogue(key_of(branch[0].turn_key, turns[-1].turn_key), branch[0].post_id, 0, 0, turns)
+    if turns := turns_of(slots, dialogue_id):
+        is_forgotten = any(post.is_closed for post in branch)
+        yield Dialogue(dialogue_id, branch[0].post_id, None, turns, absorbed=absorbed, forgotten=is_forgotten)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from upturn.config import Columns
 from upturn.errors import UpturnError
+from upturn.ingest.roles import FLAGS, ROLE_COLUMNS
 from upturn.text.delimited import column_key, matching_keys
 
 TURN_NUMBERS = (
@@ -27,6 +28,7 @@ USUAL_NAMES = {
         *("agent", "user_id", "username", "user", "name"),
     ),
     "text": ("text", "full_text", "utterance", "content", "message", "body", "tweet", "value"),
+    "role": (*FLAGS, *ROLE_COLUMNS),
     "label": ("given_label", "sentiment", "label"),
     "messages": ("messages", "conversations", "conversation", "dialogue", "dialog", "turns", "utterances", "chat"),
     "post_id": ("post_id", "tweet_id", "id_str", "status_id", "comment_id", "message_id", "id"),
@@ -68,6 +70,13 @@ class Layout:
                 f"Choose with --set ingest.columns.{part}=NAME."
             )
         return found[0]
+
+    def role_columns(self) -> list[str]:
+        """Where the speaker's own name is the role, the dialogue as a whole decides."""
+        if self.chosen.role:
+            self.find("role")
+            return self.candidates("role")
+        return [key for key in self.candidates("role") if key not in self.candidates("speaker")[:1]]
 
     def require(self, part: str) -> str:
         if key := self.find(part):

@@ -9,53 +9,28 @@ from typing import Any, NamedTuple
 from upturn.config import Ingest
 from upturn.ingest.entries import UNREADABLE
 from upturn.ingest.records import InputFile, Record
+from upturn.ingest.turns import Dialogue, Origin, Turn, text_key, turns_of
 from upturn.text.keys import key_of
 
-# A dialogue in which a lost turn is None.
+# A dialogue in which a row that named no place is None.
 Slots = list[Record | None]
+# An id this long is no counter that each file starts again.
+DISTINCTIVE_ID_CHARS = 8
 
 
-class Turn(NamedTuple):
-    turn_index: int
-    turn_key: str
-    source: str
-    speaker: str | None
-    text: str
-    given_label: str | None
-    post_id: str | None = None
+class FileFacts(NamedTuple):
+    """What only a whole file shows."""
 
-
-class Dialogue(NamedTuple):
-    dialogue_id: str | None
-    original_id: str | None
-    file: int
-    line: int
-    turns: list[Turn]
-    # File, line, reason and raw text.
-    rejects: Sequence[tuple[int, int, str, str | None]] = ()
-    repeated_rows: int = 0
-
-
-DIALOGUE_SCHEMA = (
-    "dialogue_id string, original_id string, file long, line long, "
-    "turns array<struct<turn_index int, turn_key string, source string, speaker string, text string, "
-    "given_label string, post_id string>>, "
-    "rejects array<struct<file long, line long, reason string, raw string>>, repeated_rows long"
-)
-
-
-def speakers(named: Sequence[str | None]) -> Sequence[str | None]:
-    """`Ann` and `ann` are one speaker. Where a dialogue names nobody, two speakers alternate."""
-    if not any(named):
-        return ["AB"[index % 2] for index in range(len(named))]
-    spellings: dict[str, str] = {}
-    return [name and spellings.setdefault(name.casefold(), name) for name in named]
+    # Rows too broken to name their dialogue.
+    lost: int = 0
+    ids_from_one: bool = True
+    turns_from_one: bool = True
 
 
 def build_dialogues(
-    rows: Iterator[tuple[Any, ...]], files: Mapping[int, InputFile], lost: Mapping[int, int], settings: Ingest
+    rows: Iterator[tuple[Any, ...]], files: Mapping[int, InputFile], facts: Mapping[int, FileFacts], settings: Ingest
 ) -> Iterator[Dialogue]:
-    """`rows` are records, together by dialogue and then in file order. `lost` counts unplaced rejects by scope."""
+    """`rows` are records, together by dialogue and then in file order. `facts` are by scope."""
     for _, group in groupby(rows, itemgetter(0, 1)):
         records = list(map(Record._make, group))
         placed = [record for record in records if record.position != UNREADABLE]
@@ -69,23 +44,28 @@ def build_dialogues(
                 # Turn numbers show where a turn is missing. Times do not.
                 yield _rejected(run + adrift, "a turn of its dialogue has no readable time")
             else:
-                yield _dialogue(run, adrift, file.source, lost.get(file.scope, 0))
+                yield _dialogue(run, adrift, file.source, facts[file.scope])
             adrift = []
 
 
 def _rejected(records: list[Record], reason: str) -> Dialogue:
     rejects = [(r.file, r.line, r.reason or reason, r.raw or r.text) for r in records]
-    return Dialogue(None, None, records[0].file, records[0].line, [], rejects)
+    original_id = records[0].original_id
+    return Dialogue(None, original_id, original_id and text_key(original_id), [], rejects, readings=0)
 
 
-def _dialogue(records: list[Record], adrift: list[Record], source: str, lost_in_file: int) -> Dialogue:
-    first = records[0]
+def _dialogue(records: list[Record], adrift: list[Record], source: str, facts: FileFacts) -> Dialogue:
+    original_id = records[0].original_id
     ordered, clashes, repeated = _order(records)
     rejects = [(r.file, r.line, r.reason, r.raw) for r in records + adrift if r.reason]
     rejects += [(r.file, r.line, "another turn has the same number", r.text) for r in clashes]
-    turns = _turns(_with_gaps(ordered, lost_in_file + len(adrift)), first.original_id, source)
-    dialogue_id = turns[-1].turn_key if turns else None
-    return Dialogue(dialogue_id, first.original_id, first.file, first.line, turns, rejects, repeated)
+    if not (texts := [record.text for record in ordered if record.text]):
+        return _rejected(records[:1], "")._replace(rejects=rejects)
+    family = text_key(original_id or "".join(map(text_key, texts)))
+    # Neither changes as the dialogue grows, so it has this id however it was cut into files.
+    dialogue_id = key_of(family, texts[0])
+    slots = _slots(_with_gaps(ordered, facts.lost, len(adrift)), source, facts)
+    return Dialogue(dialogue_id, original_id, family, turns_of(slots, dialogue_id), rejects, repeated_rows=repeated)
 
 
 def _is_numbered(record: Record) -> bool:
@@ -134,32 +114,37 @@ def _order(records: list[Record]) -> tuple[list[Record], list[Record], int]:
     return ordered, clashes, repeated
 
 
-def _with_gaps(ordered: list[Record], lost_in_file: int) -> Slots:
-    """A row too broken to name its dialogue may belong to any, so leave a gap wherever it could fit."""
-    if not lost_in_file:
+def _with_gaps(ordered: list[Record], lost_in_file: int, adrift: int) -> Slots:
+    """A row too broken to name its dialogue may belong to any that has rows on both sides of it."""
+    if not lost_in_file and not adrift:
         return list(ordered)
+    is_shuffled = any((after.file, after.place) < (before.file, before.place) for before, after in pairwise(ordered))
     slots: Slots = [ordered[0]]
     for before, after in pairwise(ordered):
+        missing = abs(after.lost_before - before.lost_before)
         if _is_numbered(after):
-            missing = min(int(_number(after) - _number(before)) - 1, lost_in_file)
-        else:
-            missing = abs(after.lost_before - before.lost_before)
-        # More than two in a row say no more than their parity, which keeps the speakers alternating.
-        slots += [*[None] * (missing if missing < 3 else 2 - missing % 2), after]
+            may_fit = adrift + (lost_in_file if is_shuffled or before.file != after.file else missing)
+            missing = min(int(_number(after) - _number(before)) - 1, may_fit)
+        slots += [*[None] * _gap_width(missing), after]
     return slots
 
 
-def _turns(slots: Slots, original_id: str | None, source: str) -> list[Turn]:
-    """Each key hashes the dialogue so far, so a dialogue with an id is recognised when it comes back longer."""
-    names = speakers([record.speaker if record else None for record in slots])
-    said = [
-        (index, name, record.text, record.given_label)
-        for index, (record, name) in enumerate(zip(slots, names, strict=True))
-        if record and record.text
-    ]
-    key = key_of("id", original_id) if original_id else key_of(*(part for turn in said for part in turn))
-    turns = []
-    for index, name, text, label in said:
-        key = key_of(key, index, name, text, label)
-        turns.append(Turn(index, key, source, name, text, label))
-    return turns
+def _gap_width(lost_rows: int) -> int:
+    """A gap need only keep two speakers alternating: 3 or 5 lost rows leave a gap of 1, and 4 or 6 a gap of 2."""
+    return lost_rows if lost_rows < 3 else 2 - lost_rows % 2
+
+
+def _slots(records: Slots, source: str, facts: FileFacts) -> list[Turn]:
+    first = next(filter(None, records))
+    id_length = len(first.original_id or "")
+    if _is_numbered(first):
+        shared = Origin(ordered_by="number", afresh=facts.turns_from_one and id_length < DISTINCTIVE_ID_CHARS)
+    else:
+        ordered_by: Any = "time" if first.timed else "list" if first.listed or not first.original_id else "rows"
+        shared = Origin(ordered_by=ordered_by, afresh=facts.ids_from_one or id_length <= 3)
+
+    def slot(r: Record) -> Turn:
+        origin = Origin(r.file, r.line, shared.ordered_by, r.position, shared.afresh, r.at_end, bool(r.speaker), r.role)
+        return Turn(source=source, speaker=r.speaker, text=r.text, given_label=r.given_label, origin=origin)
+
+    return [slot(record) if record else Turn(origin=shared) for record in records]

@@ -15,7 +15,9 @@ _SCIENTIFIC = re.compile(r"\d(?:[.,]\d+[eE]\+?|[eE]\+)\d{1,2}")
 
 
 class Row(NamedTuple):
-    """A CSV row or JSON object, keyed by `column_key`. One that could not be read has a problem."""
+    """A CSV row or JSON object, keyed by `column_key`. One that could not be read has a problem, and the values
+    that could be made out.
+    """
 
     line: int
     values: dict[str, Any]
@@ -40,6 +42,11 @@ class Entry(NamedTuple):
     post_id: str | None = None
     parent_id: str | None = None
     problem: str | None = None
+    role: str | None = None
+    # Why it is not speech. Such an entry is counted, and leaves no gap.
+    skipped: str | None = None
+    # Whether one row holds its whole dialogue.
+    listed: bool = False
 
 
 def as_text(value: Any) -> str | None:

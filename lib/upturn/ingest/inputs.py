@@ -5,19 +5,19 @@ import re
 from pathlib import Path
 
 from upturn.errors import UpturnError
-from upturn.locations import local_path
+from upturn.locations import Location
 
 TABLE_PREFIX = "table:"
 
 
 def is_glob(location: str) -> bool:
-    path = local_path(location)
+    path = Location.parse(location).path
     return bool(re.search(r"[*?\[{]", location)) and not (path and path.exists())
 
 
 def local_files(location: str) -> list[Path] | None:
     """The files that an input names, or None if only Spark can list them."""
-    path = None if location.startswith(TABLE_PREFIX) else local_path(location)
+    path = None if location.startswith(TABLE_PREFIX) else Location.parse(location).path
     if path is None or (is_glob(location) and "{" in location):
         return None
     matches = [Path(match) for match in glob.glob(str(path))] if is_glob(location) else [path] * path.exists()

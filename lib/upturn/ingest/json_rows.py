@@ -1,6 +1,7 @@
 """Rows from JSON lines or from one JSON document."""
 
 import json
+import re
 from collections.abc import Iterable, Iterator
 from itertools import chain
 from typing import Any
@@ -12,6 +13,7 @@ from upturn.text.delimited import column_key
 
 # Numbers with a fraction stay as written: a float cannot hold a 19-digit id.
 _decode = json.JSONDecoder(parse_float=str, parse_constant=lambda _: None, strict=False).decode
+_PLAIN_VALUE = re.compile(r'"(\w+)" ?: ?(?:"([^"\\]*)"|([\d.]+))(?= ?[,}])')
 _MESSAGE_KEYS = {column_key(name) for name in USUAL_NAMES["messages"]}
 _ROW_KEYS = {column_key(name) for name in (*USUAL_NAMES["text"], *RESPONSES)}
 
@@ -28,7 +30,7 @@ def json_rows(lines: Iterable[str], *, may_be_document: bool) -> Iterator[Row]:
         try:
             value = _decode(line.rstrip(", \r\n"))
         except (ValueError, RecursionError):
-            yield Row(number, {}, line.rstrip("\r\n"), "not valid JSON")
+            yield Row(number, _whole_values(line), line.rstrip("\r\n"), "not valid JSON")
             continue
         if isinstance(value, dict) and isinstance(value.get("data"), dict | list):
             yield from (_row(number, item, item) for item in _unwrap(value))
@@ -38,6 +40,11 @@ def json_rows(lines: Iterable[str], *, may_be_document: bool) -> Iterator[Row]:
 
 def keyed(values: dict[str, Any]) -> dict[str, Any]:
     return {column_key(name): value for name, value in values.items()}
+
+
+def _whole_values(line: str) -> dict[str, Any]:
+    """The plain values that a broken line still holds in full, which may say whose turn it was."""
+    return {column_key(name): text or number for name, text, number in reversed(_PLAIN_VALUE.findall(line[:10_000]))}
 
 
 def _is_row_alone(line: str) -> bool:

@@ -69,7 +69,9 @@ def read_entries(lines: Iterable[str], suffix: str, settings: Ingest, *, in_orde
         header = header or max(header_candidates(head), key=lambda line: sum(map(bool, line.names)))
         rows = _delimited_rows(lines, header, Layout(header.names, settings.columns))
     sample = list(islice(rows, _SAMPLE_ROWS))
-    names = header.names if header else list(dict.fromkeys(key for row in sample for key in row.values))
+    names = (
+        header.names if header else list(dict.fromkeys(key for row in sample if not row.problem for key in row.values))
+    )
     if not header and not names:
         return (Entry(row.line, row.original, problem=row.problem or "an empty object") for row in chain(sample, rows))
     layout = Layout(names, settings.columns)
@@ -135,6 +137,14 @@ def _delimited_rows(lines: Iterable[str], header: Header, layout: Layout) -> Ite
         if cells == header.names or (cells[0].startswith("\ufeff") and cells[1:] == header.names[1:]):
             continue
         if len(cells) < needed or any(cell.strip() for cell in cells[width:]):
-            yield Row(line, {}, raw, f"not the header's {width} fields")
+            yield Row(line, _around_text(keys, cells, needed - 1), raw, f"not the header's {width} fields")
         else:
             yield Row(line, dict(zip(keys, cells, strict=False)), raw)
+
+
+def _around_text(keys: list[str], cells: list[str], text: int) -> dict[str, str]:
+    """What a broken row still tells. Extra fields are from separators in its text; a short row's last may be cut."""
+    if len(cells) < len(keys):
+        return dict(zip(keys, cells[:-1], strict=False))
+    after = len(keys) - text - 1
+    return dict(zip(keys, [*cells[:text], "", *cells[len(cells) - after :]], strict=True))

@@ -4,7 +4,7 @@ import codecs
 import json
 from collections.abc import Iterable, Iterator, Mapping
 from functools import lru_cache
-from itertools import groupby
+from itertools import chain, groupby, pairwise
 from operator import itemgetter
 from typing import Any, NamedTuple
 
@@ -12,6 +12,7 @@ from upturn.config import Ingest
 from upturn.errors import UpturnError
 from upturn.ingest.entries import Entry
 from upturn.ingest.reading import read_entries
+from upturn.ingest.roles import chosen_role
 from upturn.text.cleaning import clean_text
 from upturn.text.delimited import with_mac_lines
 from upturn.text.keys import key_of
@@ -54,12 +55,17 @@ class Record(NamedTuple):
     turn_key: str | None = None
     reason: str | None = None
     raw: str | None = None
+    role: str | None = None
+    skipped: str | None = None
+    listed: bool = False
+    at_end: bool = False
 
 
 RECORD_SCHEMA = (
     "scope long, dialogue string, file long, place long, line long, original_id string, position string, "
     "timed boolean, lost_before long, speaker string, text string, given_label string, post_id string, "
-    "parent_id string, turn_key string, reason string, raw string"
+    "parent_id string, turn_key string, reason string, raw string, role string, skipped string, "
+    "listed boolean, at_end boolean"
 )
 
 
@@ -103,7 +109,11 @@ def _decode(chunks: Iterable[bytes | None], encoding: str, settings: Ingest) -> 
 
 def _records(entries: Iterable[Entry], file_id: int, piece: int, file: InputFile, settings: Ingest) -> Iterator[Record]:
     lost = 0
-    for place, entry in enumerate(entries):
+    for place, (entry, following) in enumerate(pairwise(chain(entries, [None]))):
+        assert entry is not None
+        if entry.skipped:
+            yield Record(file_id, None, file_id, place, entry.line, skipped=entry.skipped)
+            continue
         speaker = entry.speaker and _clean_name(entry.speaker)
         text, reason = (None, entry.problem) if entry.problem else _checked(entry.text, settings)
         is_post = entry.post_id is not None
@@ -124,11 +134,18 @@ def _records(entries: Iterable[Entry], file_id: int, piece: int, file: InputFile
             entry.label,
             entry.post_id,
             entry.parent_id,
-            key_of("post", entry.post_id, entry.parent_id, speaker, text) if is_post else None,
+            post_key(entry.post_id, entry.parent_id, speaker, text) if is_post else None,
             reason,
             _raw(entry.original) if reason else None,
+            chosen_role(speaker, entry.role, settings.assistants),
+            listed=entry.listed,
+            at_end=following is None and file.is_text,
         )
         lost += entry.dialogue is None and not is_post
+
+
+def post_key(post_id: str | None, parent_id: str | None, speaker: str | None, text: str | None) -> str:
+    return key_of("post", post_id, parent_id, speaker, text)
 
 
 def _checked(value: Any, settings: Ingest) -> tuple[str | None, str | None]:

@@ -4,9 +4,12 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import datetime
+from fnmatch import fnmatchcase
 from functools import reduce
 from pathlib import PurePosixPath
-from urllib.parse import unquote
+from typing import NamedTuple
+from urllib.parse import quote, unquote
 
 import pyarrow as pa
 from delta import DeltaTable
@@ -16,11 +19,12 @@ from pyspark.sql import functions as F
 
 from upturn.config import Ingest
 from upturn.errors import UpturnError, first_line
-from upturn.ingest.inputs import TABLE_PREFIX, is_glob
+from upturn.ingest.inputs import TABLE_PREFIX, is_glob, local_files
 from upturn.ingest.reading import DELIMITED, JSON_LINES, extension
 from upturn.ingest.records import InputFile
-from upturn.locations import escape_glob, local_path, qualified
+from upturn.locations import Location
 from upturn.progress import note
+from upturn.spark.files import File, Folder
 from upturn.text.keys import key_of
 
 _READABLE = (".txt", ".json", ".parquet", *JSON_LINES, *DELIMITED)
@@ -39,6 +43,17 @@ class Source:
     size: int | None = None
     # Changes when the file, or the way to read it, does. None for a table, which is always read.
     ledger_key: str | None = None
+    # In seconds. Where two files of one ingest differ over a turn, the newer one counts.
+    modified: float = 0
+
+    @property
+    def location(self) -> Location:
+        return Location.from_spark(self.uri)
+
+    @property
+    def is_hidden(self) -> bool:
+        """Spark will not open a file whose name begins with an underscore."""
+        return not self.file.is_table and self.location.name.startswith("_")
 
     @property
     def id(self) -> int:
@@ -57,10 +72,11 @@ def read_lines(spark: SparkSession, sources: Sequence[Source], settings: Ingest)
     parquet = defaultdict(list)
     for source in sources:
         if not source.file.is_table and not source.file.is_text:
-            parquet[source.file.scope].append(_literal(source.uri))
+            parquet[source.file.scope].append(source.location.for_reader)
     for paths in parquet.values():
         parts.append(_file_lines(spark.read.parquet(*paths), _AS_JSON, ids))
-    if texts := [_literal(source.uri) for source in sources if source.file.is_text]:
+    parts += [_hidden_lines(spark, source, settings) for source in sources if source.is_hidden]
+    if texts := [source.location.for_reader for source in sources if source.file.is_text and not source.is_hidden]:
         # The text reader passes bytes through untouched, whatever their encoding.
         parts.append(_file_lines(spark.read.text(texts, lineSep="\n"), "value", ids))
 
@@ -97,6 +113,25 @@ def _table_lines(spark: SparkSession, source: Source) -> DataFrame:
     return frame.select(file, F.lit(False).alias("is_document"), *_line(_AS_JSON, F.spark_partition_id(), F.lit(0)))
 
 
+def _hidden_lines(spark: SparkSession, source: Source, settings: Ingest) -> DataFrame:
+    """The driver reads such a file, and so it may be no larger than one record."""
+    location = source.location
+    if (
+        not source.file.is_text
+        or location.name.lower().endswith((".gz", ".bz2"))
+        or (source.size or 0) > settings.max_record_mb * 2**20
+    ):
+        raise UpturnError(
+            f"{location}: a file whose name begins with _ must be plain text, of {settings.max_record_mb} MiB at most. "
+            "Rename it."
+        )
+    lines = Folder.at(spark, location.parent).read(location.name).removesuffix(b"\n").split(b"\n")
+    rows = spark.createDataFrame(pa.table({"row": range(len(lines)), "bytes": pa.array(lines, pa.binary())}))
+    constants = {"file": source.id, "piece": 0, "block": 0}
+    columns = {name: F.lit(value).cast("long") for name, value in constants.items()}
+    return rows.withColumns(columns | {"is_document": F.lit(source.file.suffix == ".json")})
+
+
 def _line(content: str, piece: Column, block: Column) -> list[Column]:
     return [
         piece.cast("long").alias("piece"),
@@ -113,33 +148,60 @@ def _find(spark: SparkSession, location: str, settings: Ingest) -> list[Source]:
             raise UpturnError(f"There is no table named {name}.")
         return [_table(location, settings.source or name.rpartition(".")[2].strip("`"))]
 
-    path, pattern = local_path(location), is_glob(location)
-    uri = qualified(location)
-    if not pattern and (not path or path.is_dir()) and DeltaTable.isDeltaTable(spark, uri):
-        return [_table(uri, settings.source or _stem(uri))]
-    try:
-        listing = spark.read.format("binaryFile").option("recursiveFileLookup", "true")
-        files = (
-            listing.load(uri if pattern else escape_glob(uri))
-            .select(*(f"_metadata.file_{name}" for name in ("path", "name", "size", "modification_time")))
-            .collect()
-        )
-    except AnalysisException as error:
-        raise UpturnError(f"Cannot read {location}: {first_line(error)}") from None
-
-    names_one_file = not pattern and len(files) == 1 and unquote(files[0].file_path).endswith(PurePosixPath(uri).name)
+    place, pattern = Location.parse(location), is_glob(location)
+    if not pattern and (not place.path or place.path.is_dir()) and DeltaTable.isDeltaTable(spark, place.for_spark):
+        return [_table(place.for_spark, settings.source or _stem(place.name))]
+    files = [*_visible_files(spark, place, pattern), *_hidden_files(spark, location, place, pattern)]
+    names_one_file = not pattern and len(files) == 1 and files[0].name == place.name
     if not names_one_file:
-        wanted = [f for f in files if _is_dialogue_file(unquote(f.file_name), pattern or settings.format != "auto")]
-        if passed_over := sorted({unquote(f.file_name) for f in files} - {unquote(f.file_name) for f in wanted}):
+        wanted = [file for file in files if _is_dialogue_file(file.name, pattern or settings.format != "auto")]
+        if passed_over := sorted({file.name for file in files} - {file.name for file in wanted}):
             note(f"Passed over in {location}: {', '.join(passed_over[:5])}{', ...' if passed_over[5:] else ''}")
         files = wanted
     if not files:
         raise UpturnError(
             f"{location} holds no data. upturn reads files that are not empty, end in {', '.join(_READABLE)} "
-            "(or .gz), and whose names do not begin with _ or a dot."
+            "(or .gz), and whose names do not begin with a dot."
         )
-    folder = None if names_one_file or pattern else _stem(uri)
-    return [_file(f.file_path, f.file_size, f.file_modification_time, folder, settings) for f in files]
+    folder = None if names_one_file or pattern else _stem(place.name)
+    return [_file(*file, folder, settings) for file in files]
+
+
+class _Listed(NamedTuple):
+    uri: str
+    size: int
+    modified: datetime
+
+    @property
+    def name(self) -> str:
+        return unquote(self.uri.rpartition("/")[2])
+
+
+def _visible_files(spark: SparkSession, place: Location, pattern: bool) -> list[_Listed]:
+    try:
+        listing = spark.read.format("binaryFile").option("recursiveFileLookup", "true")
+        files = listing.load(place.for_spark if pattern else place.for_reader)
+    except AnalysisException as error:
+        raise UpturnError(f"Cannot read {place}: {first_line(error)}") from None
+    described = files.select(*(f"_metadata.file_{name}" for name in ("path", "size", "modification_time")))
+    return [_Listed(*row) for row in described.collect()]
+
+
+def _hidden_files(spark: SparkSession, typed: str, place: Location, pattern: bool) -> list[_Listed]:
+    """Such as WhatsApp's `_chat.txt`. Markers like `_SUCCESS`, and what is inside a hidden folder, are not data."""
+    root = Location.parse(re.split(r"/[^/]*[*?\[{]", str(place))[0] or "/") if pattern else place
+    if (paths := local_files(typed)) is None:
+        found = Folder.at(spark, root).find("_")
+        found = [file for file in found if not pattern or fnmatchcase(str(file.location), str(place))]
+    else:
+        found = [File.of(path) for path in paths if path.name.startswith("_")]
+    return [
+        _Listed(quote(file.location.for_spark, "/:"), file.size, datetime.fromtimestamp(file.modified))
+        for file in found
+        if file.size
+        and (file.location == place or extension(file.location.name) in _READABLE)
+        and not re.search("/[_.]", str(file.location.parent).removeprefix(str(root)))
+    ]
 
 
 def _is_dialogue_file(name: str, any_extension: bool) -> bool:
@@ -147,7 +209,7 @@ def _is_dialogue_file(name: str, any_extension: bool) -> bool:
     return readable and not _NOT_DIALOGUES.match(name)
 
 
-def _file(uri: str, size: int, modified: object, folder: str | None, settings: Ingest) -> Source:
+def _file(uri: str, size: int, modified: datetime, folder: str | None, settings: Ingest) -> Source:
     path, suffix = re.sub(r"^file:/+", "/", unquote(uri)), extension(unquote(uri))
     if suffix in _UNREADABLE:
         raise UpturnError(f"{path}: upturn does not read {suffix} files. Save or unpack it as CSV, JSON or text.")
@@ -160,7 +222,7 @@ def _file(uri: str, size: int, modified: object, folder: str | None, settings: I
     is_text = suffix != ".parquet"
     file = InputFile(path, source, suffix if is_text else ".jsonl", _number(str(parent) if is_part else uri), is_text)
     how = settings.model_dump(exclude={"source", "max_reject_share"}, exclude_defaults=True)
-    return Source(file, uri, size, key_of(uri, size, modified, how))
+    return Source(file, uri, size, key_of(uri, size, modified, how), modified.timestamp())
 
 
 def _table(uri: str, source: str) -> Source:
@@ -176,7 +238,3 @@ def _stem(path: str) -> str:
 
 def _number(text: str) -> int:
     return int(key_of(text)[:15], 16)
-
-
-def _literal(uri: str) -> str:
-    return escape_glob(unquote(uri))

@@ -6,25 +6,50 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from upturn.ingest.branches import Post, build_branches
-from upturn.ingest.dialogues import DIALOGUE_SCHEMA
+from upturn.ingest.turns import DIALOGUE_SCHEMA
 from upturn.spark.rows import map_rows, materialised
 
 
-def thread_dialogues(posts: DataFrame, touched: DataFrame, max_turns: int) -> DataFrame:
-    """Every branch of the trees that hold one of the `touched` turn keys."""
+def thread_dialogues(posts: DataFrame, touched: DataFrame, marks: DataFrame, max_turns: int) -> DataFrame:
+    """Every branch of the trees that hold one of the `touched` turn keys. `marks` is from `stored_branches`."""
     linked = link_parents(posts).transform(materialised)
     trees, _ = find_trees(linked)
     wanted = trees.join(touched, "turn_key", "left_semi").select("tree")
-    members = linked.join(trees.join(wanted, "tree", "left_semi"), "turn_key", "inner").select(*Post._fields)
+    # A reply that has found a nearer parent has left another tree, whose branch is now shorter.
+    left = (
+        trees.join(wanted, "tree", "left_semi")
+        .join(marks, "turn_key", "inner")
+        .select(F.explode("starts").alias("turn_key"))
+    )
+    wanted = wanted.union(trees.join(left, "turn_key", "left_semi").select("tree"))
+    members = linked.join(trees.join(wanted, "tree", "left_semi"), "turn_key", "inner")
+    members = members.join(marks, "turn_key", "left").select(*Post._fields)
     together = members.repartition("tree").sortWithinPartitions("tree")
     return map_rows(together, partial(build_branches, max_turns=max_turns), DIALOGUE_SCHEMA)
+
+
+def stored_branches(turns: DataFrame, forgotten: DataFrame, restore: bool) -> DataFrame:
+    """By post: the dialogues that end in it and where they start, and whether a forgotten dialogue has closed it."""
+    live = turns.where(F.col("post_id").isNotNull()).select("dialogue_id", "turn_index", "turn_key")
+    gone = forgotten.where(F.col("text_key").isNull()).select(live.columns)
+    branches = (live.union(gone) if restore else live).groupBy("dialogue_id")
+    spans = branches.agg(
+        F.max_by("turn_key", "turn_index").alias("turn_key"), F.min_by("turn_key", "turn_index").alias("start")
+    )
+    ends = spans.groupBy("turn_key").agg(
+        F.collect_list("dialogue_id").alias("ends"), F.collect_set("start").alias("starts")
+    )
+    # Where only one source of a dialogue was forgotten, the rest of it goes on.
+    still_used = live.select("turn_key").union(gone.join(live, "dialogue_id", "left_semi").select("turn_key"))
+    closed = gone.join(still_used, "turn_key", "left_anti").select("turn_key", F.lit(not restore).alias("is_closed"))
+    return ends.join(closed.distinct(), "turn_key", "full")
 
 
 def link_parents(posts: DataFrame) -> DataFrame:
     """One row for each distinct post, with its parent's key: null if that is missing, or the post itself."""
     best_copy = F.struct(F.col("text").isNull(), "arrival", "file")
     distinct = posts.groupBy("turn_key").agg(
-        F.min_by(F.struct("post_id", "source", "speaker", "text", "given_label"), best_copy).alias("post"),
+        F.min_by(F.struct("post_id", "source", "speaker", "text", "given_label", "role"), best_copy).alias("post"),
         F.min(F.struct("arrival", "file", "parent_id")).alias("first"),
     )
     bearers = posts.groupBy(F.col("post_id").alias("parent_id")).agg(
@@ -41,7 +66,7 @@ def link_parents(posts: DataFrame) -> DataFrame:
     nearest = F.array_min(F.transform("bearers", distance))["key"]
     parent_key = F.when(F.col("parent_id") != F.col("post_id"), nearest).alias("parent_key")
     joined = distinct.select("turn_key", "post.*", "first.*").join(bearers, "parent_id", "left")
-    return joined.select("turn_key", parent_key, "post_id", "source", "speaker", "text", "given_label")
+    return joined.select("turn_key", parent_key, "post_id", "source", "speaker", "text", "given_label", "role")
 
 
 def find_trees(linked: DataFrame) -> tuple[DataFrame, int]:

@@ -17,7 +17,7 @@ from upturn.errors import UpturnError
 from upturn.llm.endpoint import Endpoint
 from upturn.llm.spark.asking import Asker, answers
 from upturn.pipeline.label import Voters, label_texts, require_turns
-from upturn.pipeline.steps import Steps
+from upturn.pipeline.steps import Steps, adopt_former_keys
 from upturn.pipeline.transitions import require_current_corpus
 from upturn.progress import note, working
 from upturn.spark.rows import content_key, materialised
@@ -99,7 +99,9 @@ class CommonsenseStages:
             expansions = self._stored_expansions()
             if self._plan.accent:
                 ranker, failed = "accent", warehouse.read(tables.RANKING_FAILURES).limit(0)
-                scored = self._with_output(expansions, F.struct("context", "response"), self._plan.accent, "ACCENT")
+                keyed = _with_input(expansions, F.struct("context", "response"))
+                self._compute_outputs(keyed, self._plan.accent, "ACCENT")
+                scored = self._with_outputs(keyed, self._plan.accent)
                 ranked = ranking.accent_rankings(scored, self._chosen.seed)
             else:
                 requests = self._rank_requests(expansions).transform(materialised)
@@ -153,7 +155,10 @@ class CommonsenseStages:
         examples = F.lit(None).cast("string")
         if self._plan.comet:
             head = F.struct(F.element_at("context", -1)["text"].alias("head"))
-            contexts = self._with_output(contexts, head, self._plan.comet, None if dry_run else "COMET")
+            keyed = _with_input(contexts, head)
+            if not dry_run:
+                self._compute_outputs(keyed, self._plan.comet, "COMET")
+            contexts = self._with_outputs(keyed, self._plan.comet)
             examples = F.coalesce("output", F.lit(json.dumps(dict.fromkeys(RELATIONS, "a few words of inference"))))
         contexts = contexts.withColumn("examples", examples).drop("output")
         return expansion.expand_requests(contexts, self._plan.prompts, self._asker.endpoint, expand_task(self._chosen))
@@ -172,20 +177,26 @@ class CommonsenseStages:
             warehouse.append(tables.SELECTED_DIALOGUES, added)
         return selection.sample_windows(sample, chosen)
 
-    def _with_output(self, rows: DataFrame, given: Column, models: LocalModels, title: str | None) -> DataFrame:
-        """Add the models' `output` for each row, computing those that are not stored; with no title, none."""
+    def _compute_outputs(self, keyed: DataFrame, models: LocalModels, title: str) -> None:
+        adopt_former_keys(self._warehouse, tables.MODEL_OUTPUTS, models.key, models.former_keys)
+        distinct = keyed.groupBy("text_key", "input").agg(F.min("dialogue_id").alias("subject"))
+        missing = distinct.join(self._outputs(models), "text_key", "left_anti")
+        steps = Steps(f"Running {title}", 8, self._plan.settings.sentiment.commit_seconds)
+        steps.fill(self._warehouse, tables.MODEL_OUTPUTS, missing, models.compute)
 
-        def stored() -> DataFrame:
-            outputs = self._warehouse.read(tables.MODEL_OUTPUTS).where(F.col("model_key") == models.key)
-            return outputs.select("text_key", "output")
+    def _with_outputs(self, keyed: DataFrame, models: LocalModels) -> DataFrame:
+        """`output` is null where it has not been computed."""
+        return keyed.join(self._outputs(models), "text_key", "left").drop("input", "text_key")
 
-        keyed = rows.withColumn("input", F.to_json(given)).withColumn("text_key", content_key(F.col("input")))
-        if title:
-            distinct = keyed.groupBy("text_key", "input").agg(F.min("dialogue_id").alias("subject"))
-            missing = distinct.join(stored(), "text_key", "left_anti")
-            steps = Steps(f"Running {title}", 8, self._plan.settings.sentiment.commit_seconds)
-            steps.fill(self._warehouse, tables.MODEL_OUTPUTS, missing, models.compute)
-        return keyed.join(stored(), "text_key", "left").drop("input", "text_key")
+    def _outputs(self, models: LocalModels) -> DataFrame:
+        outputs = self._warehouse.read(tables.MODEL_OUTPUTS).where(
+            F.col("model_key").isin(models.key, *models.former_keys)
+        )
+        return outputs.groupBy("text_key").agg(F.min("output").alias("output"))
+
+
+def _with_input(rows: DataFrame, given: Column) -> DataFrame:
+    return rows.withColumn("input", F.to_json(given)).withColumn("text_key", content_key(F.col("input")))
 
 
 def write_results(warehouse: Warehouse) -> None:

@@ -12,6 +12,7 @@ from upturn.config import Export
 from upturn.errors import UpturnError
 from upturn.export import conversations
 from upturn.export.dataset import CARD_MARK, SPLITS, dataset_card, write_split
+from upturn.locations import Location
 from upturn.pipeline.label import require_turns
 from upturn.pipeline.transitions import require_current_corpus
 from upturn.progress import note, working
@@ -27,8 +28,9 @@ def export(log: RunLog, destination: str, settings: Export) -> StageRun:
     reads = [TURNS, *[PT_DIALOGUES] * settings.pt, *[EXPANSIONS, RANKINGS] * settings.expansions]
     recorded = {"destination": destination, "export": settings.model_dump()}
     with log.stage("export", recorded, reads=reads, writes=[]) as run, working("Exporting"):
-        folder = Folder(log.warehouse.spark, destination)
-        if set(folder.names("")) & set(_FILES) and CARD_MARK not in folder.read("README.md"):
+        folder = Folder.at(log.warehouse.spark, Location.parse(destination))
+        taken = set(folder.names()) & set(_FILES)
+        if taken and not ("README.md" in taken and CARD_MARK.encode() in folder.read("README.md")):
             raise UpturnError(f"{destination} holds files that an export would overwrite. Name another folder.")
         require_turns(log.warehouse)
         if settings.pt and "pt_dialogues" not in settings.versions:

@@ -3,41 +3,42 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
-from functools import partial, reduce
+from functools import partial
 
 import pyarrow as pa
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from upturn.config import Ingest
+from upturn.config import Settings
 from upturn.errors import UpturnError
-from upturn.ingest import increments
-from upturn.ingest.dialogues import DIALOGUE_SCHEMA, build_dialogues
+from upturn.ingest.dialogues import FileFacts, build_dialogues
 from upturn.ingest.records import RECORD_SCHEMA, InputFile, read_records
 from upturn.ingest.sources import Source, find_sources, read_lines
-from upturn.ingest.trees import thread_dialogues
+from upturn.ingest.turns import DIALOGUE_SCHEMA
+from upturn.pipeline.storing import Storing
 from upturn.progress import note, working
-from upturn.spark.rows import map_rows, materialised
+from upturn.spark.rows import map_rows
 from upturn.text.sample import SAMPLE
+from upturn.warehouse.definitions import FORMAT_VERSION
 from upturn.warehouse.runs import RunLog, StageRun
 from upturn.warehouse.store import Warehouse
-from upturn.warehouse.tables import FORGOTTEN, INPUT_FILES, POSTS, REJECTS, TURN_ID, TURNS
+from upturn.warehouse.tables import INPUT_FILES, REJECTS, TURNS
 
 
-def ingest(log: RunLog, inputs: Sequence[str], settings: Ingest, *, restore: bool = False) -> StageRun:
+def ingest(log: RunLog, inputs: Sequence[str], settings: Settings, *, restore: bool = False) -> StageRun:
     warehouse = log.warehouse
-    recorded = {"inputs": list(inputs), "ingest": settings.model_dump()}
+    recorded = {"inputs": list(inputs), "ingest": settings.ingest.model_dump()}
     with log.stage("ingest", recorded, reads=[], writes=[TURNS]) as run:
-        sources = find_sources(warehouse.spark, inputs, settings)
+        sources = find_sources(warehouse.spark, inputs, settings.ingest)
         # An input folder may hold the warehouse itself.
-        sources = [source for source in sources if source.file.is_table or not warehouse.holds(source.uri)]
+        sources = [source for source in sources if source.file.is_table or not warehouse.holds(source.location)]
         unread = _unread(warehouse, sources, restore)
         run.counts = {"files": len(unread), "unchanged_files": len(sources) - len(unread)}
         if not unread:
             run.status = "unchanged"
             return run
         with working(f"Reading {len(unread):,} file{'s' * (len(unread) > 1)}"), ExitStack() as held:
-            batch = _Batch(warehouse, unread, settings, restore, held)
+            batch = _Batch(log, unread, settings, restore, held)
             batch.commit()
             run.counts |= batch.counts
     return run
@@ -45,7 +46,7 @@ def ingest(log: RunLog, inputs: Sequence[str], settings: Ingest, *, restore: boo
 
 def _unread(warehouse: Warehouse, sources: list[Source], restore: bool) -> list[Source]:
     """The sources that are new or changed. The ledger grows with the number of files, not with their size."""
-    ledger = warehouse.read(INPUT_FILES).select("file_key", "source").collect() if warehouse.exists(INPUT_FILES) else []
+    ledger = warehouse.read(INPUT_FILES).drop("path").collect() if warehouse.exists(INPUT_FILES) else []
     held = {row.source for row in ledger if row.source} | {source.file.source for source in sources}
     if SAMPLE.stem in held and len(held) > 1:
         raise UpturnError(f"The bundled sample and your own data cannot share {warehouse.name}. Use another warehouse.")
@@ -53,23 +54,26 @@ def _unread(warehouse: Warehouse, sources: list[Source], restore: bool) -> list[
         return sources
     live = {row.file_key for row in ledger if row.source}
     forgotten = {row.file_key for row in ledger} - live
+    # Reading a file of an earlier format again fills in what that format did not keep.
+    current = {row.file_key for row in ledger if row.source and row.format_version == FORMAT_VERSION}
     if skipped := [source.file.path for source in sources if source.ledger_key in forgotten]:
         note(f"Left out as forgotten: {len(skipped):,} file(s), such as {skipped[0]}. --restore brings them back.")
-    return [source for source in sources if source.ledger_key not in live | forgotten]
+    return [source for source in sources if source.ledger_key not in current and source.ledger_key not in forgotten]
 
 
 class _Batch:
     """The files of one ingest. Everything is read and checked before the first commit."""
 
-    def __init__(
-        self, warehouse: Warehouse, sources: list[Source], settings: Ingest, restore: bool, held: ExitStack
-    ) -> None:
-        self.warehouse, self.sources, self.settings, self.restore = warehouse, sources, settings, restore
+    def __init__(self, log: RunLog, sources: list[Source], settings: Settings, restore: bool, held: ExitStack) -> None:
+        self.warehouse, self.sources, self.settings = log.warehouse, sources, settings.ingest
         self.files: Mapping[int, InputFile] = {source.id: source.file for source in sources}
         self.counts: Counter[str] = Counter()
         self._held = held
+        oldest_first = sorted(sources, key=lambda source: (source.modified, source.file.path))
+        file_order = {source.id: place for place, source in enumerate(oldest_first)}
+        self._storing = Storing(log, settings, file_order, restore, self.counts)
         names = [{"file": key, "source": file.source, "path": file.path} for key, file in self.files.items()]
-        self._names = F.broadcast(warehouse.spark.createDataFrame(pa.Table.from_pylist(names)))
+        self._names = F.broadcast(self.warehouse.spark.createDataFrame(pa.Table.from_pylist(names)))
 
     def commit(self) -> None:
         """Each commit is safe to repeat, and the ledger's comes last, so a rerun finishes what a crash left."""
@@ -77,20 +81,19 @@ class _Batch:
         records = self._keep(
             map_rows(lines, partial(read_records, files=self.files, settings=self.settings), RECORD_SCHEMA)
         )
-        dialogues = self._keep(self._dialogues(records))
-        rejects = self._checked_rejects(records, dialogues)
+        read = self._keep(self._dialogues(records))
+        self._check_rejects(records, read)
 
-        found = [increments.number_copies(dialogues.where(F.col("dialogue_id").isNotNull()))]
-        if self.counts["posts"]:
-            found.append(self._commit_posts(records))
-        self._commit_turns(reduce(DataFrame.unionByName, found))
-        self._commit_rejects(rejects)
+        posts = records.where(F.col("post_id").isNotNull()).join(self._names, "file", "inner")
+        stored = self._storing.store(read, posts if self.counts["posts"] else None)
+        self._commit_rejects(records, stored)
         ledger = [
             {
                 "file_key": source.ledger_key,
                 "source": source.file.source,
                 "path": source.file.path,
                 "bytes": source.size,
+                "format_version": FORMAT_VERSION,
             }
             for source in self.sources
             if source.ledger_key
@@ -103,98 +106,79 @@ class _Batch:
         return frame.persist()
 
     def _dialogues(self, records: DataFrame) -> DataFrame:
-        unplaced = F.col("dialogue").isNull() & F.col("post_id").isNull()
-        by_file = records.groupBy("file").agg(
-            F.count("*").alias("rows"), F.count("post_id").alias("posts"), F.count_if(unplaced).alias("lost")
+        is_counter = F.col("original_id").rlike(r"^\D*0*[01]$")
+        by_file = records.groupBy("file", "skipped").agg(
+            F.count("*").alias("rows"),
+            F.count("post_id").alias("posts"),
+            F.count_if(F.col("dialogue").isNull() & F.col("post_id").isNull()).alias("lost"),
+            F.count_if(is_counter).alias("low_ids"),
+            F.count_if(F.col("position").try_cast("double") <= 1).alias("low_turns"),
         )
-        lost: Counter[int] = Counter()
+        totals: dict[int, Counter[str]] = {file.scope: Counter() for file in self.files.values()}
         for row in by_file.collect():
-            self.counts.update(rows=row.rows, posts=row.posts)
-            lost[self.files[row.file].scope] += row.lost
+            if row.skipped:
+                self.counts[f"skipped_{row.skipped.replace(' ', '_')}"] += row.rows
+            else:
+                self.counts.update(rows=row.rows, posts=row.posts)
+                totals[self.files[row.file].scope].update(lost=row.lost, ids=row.low_ids, turns=row.low_turns)
         if not self.counts["rows"] and not self.warehouse.exists(TURNS):
             raise UpturnError(f"There are no dialogues in {self.sources[0].file.path}.")
 
+        facts = {
+            scope: FileFacts(total["lost"], total["ids"] > 0, total["turns"] > 0) for scope, total in totals.items()
+        }
         turns = records.where(F.col("dialogue").isNotNull()).repartition("scope", "dialogue")
         together = turns.sortWithinPartitions("scope", "dialogue", "file", "place")
-        build = partial(build_dialogues, files=self.files, lost=lost, settings=self.settings)
+        build = partial(build_dialogues, files=self.files, facts=facts, settings=self.settings)
         return map_rows(together, build, DIALOGUE_SCHEMA)
 
-    def _checked_rejects(self, records: DataFrame, dialogues: DataFrame) -> DataFrame:
+    def _rejects(self, records: DataFrame, dialogues: DataFrame) -> DataFrame:
         outside = records.where(F.col("dialogue").isNull() & F.col("reason").isNotNull())
-        rejects = dialogues.select(F.inline("rejects"), "dialogue_id").unionByName(
+        rejects = dialogues.select(F.inline("rejects"), "dialogue_id", "forgotten").unionByName(
             outside.select("file", "line", "reason", "raw"), allowMissingColumns=True
         )
-        location = F.concat_ws(":", "path", "line").alias("location")
-        named = rejects.join(self._names, "file", "inner").select("source", location, "reason", "raw", "dialogue_id")
-        totals = dialogues.agg(F.sum("repeated_rows"), F.count("dialogue_id")).crossJoin(rejects.agg(F.count("*")))
+        return rejects.join(self._names, "file", "inner").withColumn("location", F.concat_ws(":", "path", "line"))
+
+    def _check_rejects(self, records: DataFrame, read: DataFrame) -> None:
+        rejects = self._rejects(records, read)
+        totals = read.agg(F.sum("repeated_rows"), F.sum("readings")).crossJoin(rejects.agg(F.count("*")))
         repeated, whole, rejected = totals.collect()[0]
-        self.counts.update(repeated_rows=repeated or 0, dialogues_read=whole, rejects=rejected)
+        self.counts.update(repeated_rows=repeated or 0, dialogues_read=whole or 0, rejects=rejected)
 
         if rejected > self.settings.max_reject_share * self.counts["rows"]:
-            by_reason = named.groupBy("reason").agg(F.count("*").alias("n"), F.min("location").alias("location"))
+            by_reason = rejects.groupBy("reason").agg(F.count("*").alias("n"), F.min("location").alias("location"))
             worst = by_reason.orderBy(F.desc("n")).collect()[0]
             raise UpturnError(
                 f"{rejected:,} of {self.counts['rows']:,} rows would be rejected, which is more than "
                 f"ingest.max_reject_share ({self.settings.max_reject_share}), so nothing was stored. "
                 f'The commonest reason is "{worst.reason}", as at {worst.location}.'
             )
-        return named
 
-    def _blocked(self) -> DataFrame | None:
-        """The forgotten turns that must stay out. One that a stored branch shares is not among them."""
-        if self.restore or not self.warehouse.exists(FORGOTTEN):
-            return None
-        return self.warehouse.read(FORGOTTEN).join(self.warehouse.read(TURNS), "turn_key", "left_anti")
-
-    def _commit_posts(self, records: DataFrame) -> DataFrame:
-        """Store the posts, and return the branches of the trees that they belong to."""
-        stored = self.warehouse.read(POSTS)
-        arrival = (stored.agg(F.max("arrival")).collect()[0][0] or 0) + 1
-        read = records.where(F.col("post_id").isNotNull()).join(self._names, "file", "inner")
-        posts = read.withColumn("arrival", F.lit(arrival)).select(stored.columns).distinct()
-        self.counts["repeated_rows"] += self.counts["posts"] - posts.count()
-        if blocked := self._blocked():
-            posts = posts.join(blocked, "turn_key", "left_anti")
-        known = stored.where(F.col("source").isNotNull())
-        self.warehouse.append(POSTS, posts.join(known, ["file", "turn_key"], "left_anti"))
-
-        branches = thread_dialogues(
-            self.warehouse.read(POSTS), posts.select("turn_key"), self.settings.max_dialogue_turns
-        )
-        branches = self._keep(branches.select("dialogue_id", "original_id", "turns"))
-        self.counts["dialogues_read"] += branches.count()
-        return branches
-
-    def _commit_turns(self, dialogues: DataFrame) -> None:
+    def _commit_rejects(self, records: DataFrame, dialogues: DataFrame) -> None:
+        """A file's rejects take the place of those from when it was last read, unless their dialogue has left it."""
         warehouse = self.warehouse
-        dialogues = increments.distinct_dialogues(dialogues)
-        if self.restore and warehouse.exists(FORGOTTEN):
-            restored = increments.restored_turns(dialogues, warehouse.read(FORGOTTEN)).transform(materialised)
-            self.counts["restored_turns"] = restored.count()
-            warehouse.append(TURNS, restored.join(warehouse.read(TURNS), TURN_ID, "left_anti"))
-            warehouse.change_matching(FORGOTTEN, restored.select(TURN_ID))
-        if blocked := self._blocked():
-            allowed = increments.without_forgotten(self._keep(dialogues), blocked)
-            self.counts["forgotten_dialogues"] = dialogues.count() - allowed.count()
-            dialogues = allowed
+        stored = warehouse.read(REJECTS)
+        paths = self._names.select("path", F.lit(True).alias("read_again"))
+        touched = dialogues.select("dialogue_id", F.lit(True).alias("touched"))
+        marked = stored.withColumn("path", F.regexp_replace("location", r":\d+$", "")).join(paths, "path", "left")
+        is_outdated = F.col("read_again") & (F.col("dialogue_id").isNull() | F.col("touched"))
+        marked = marked.join(touched, "dialogue_id", "left").withColumn(
+            "outdated", F.coalesce(is_outdated, F.lit(False))
+        )
 
-        added = self._keep(increments.new_turns(dialogues, warehouse.read(TURNS) if warehouse.exists(TURNS) else None))
-        by_dialogue = added.groupBy("dialogue_id", "extends").count()
-        for row in by_dialogue.groupBy("extends").agg(F.count("*").alias("n"), F.sum("count").alias("turns")).collect():
-            self.counts.update(
-                {"extended_dialogues" if row.extends else "new_dialogues": row.n, "new_turns": row.turns}
+        new = self._rejects(records, dialogues).where(F.col("forgotten").eqNullSafe(True) == F.lit(False))
+        if (files := self._storing.files_with_forgotten_turns) is not None:
+            # A row too broken to name its dialogue may be a forgotten one's.
+            at_risk = new.join(files.distinct().withColumn("at_risk", F.lit(True)), "file", "left")
+            new = at_risk.withColumn(
+                "raw", F.when(F.col("at_risk").isNull() | F.col("dialogue_id").isNotNull(), F.col("raw"))
             )
-        accounted = sum(self.counts[name] for name in ("new_dialogues", "extended_dialogues", "forgotten_dialogues"))
-        self.counts["duplicate_dialogues"] = self.counts["dialogues_read"] - accounted
-        if self.counts["new_turns"] or not warehouse.exists(TURNS):
-            warehouse.append(TURNS, added)
-
-    def _commit_rejects(self, rejects: DataFrame) -> None:
-        if not self.counts["rejects"]:
-            self.warehouse.ensure(REJECTS)
-            return
-        if blocked := self._blocked():
-            rejects = rejects.join(blocked, "dialogue_id", "left_anti")
-        new = rejects.join(self.warehouse.read(REJECTS), ["location", "reason", "raw"], "left_anti")
-        if not new.isEmpty():
-            self.warehouse.append(REJECTS, new)
+        new = new.select(stored.columns)
+        outdated = marked.where("outdated").select(stored.columns)
+        if warehouse.exists(REJECTS) and not outdated.isEmpty():
+            if not outdated.exceptAll(new).union(new.exceptAll(outdated)).isEmpty():
+                warehouse.replace(REJECTS, marked.where("NOT outdated").select(stored.columns).union(new))
+        elif self.counts["rejects"]:
+            warehouse.append(REJECTS, new)
+        else:
+            warehouse.ensure(REJECTS)

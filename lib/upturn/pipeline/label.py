@@ -9,7 +9,8 @@ from pyspark.sql import functions as F
 
 from upturn.config import Sentiment
 from upturn.errors import UpturnError
-from upturn.pipeline.steps import Steps
+from upturn.machine import nvidia_gpus
+from upturn.pipeline.steps import Steps, adopt_former_keys
 from upturn.progress import working
 from upturn.sentiment import labelling
 from upturn.sentiment.mapper import EmojiMapper
@@ -53,6 +54,11 @@ def check_model_loads(log: RunLog, voters: Voters) -> None:
     last = log.last("label")
     if voters.model is None or (last and voters.model.key in last.settings):
         return
+    if nvidia_gpus():
+        from upturn.models.devices import choose_device
+
+        # A worker's note on why it cannot use the GPU would reach only Spark's log.
+        choose_device("cpu" if voters.settings.device == "cpu" else "auto")
     spark = log.warehouse.spark
     slots = task_slots(spark)
     greetings = spark.range(slots, numPartitions=slots).select(
@@ -101,6 +107,7 @@ def label_texts(warehouse: Warehouse, texts: DataFrame, voters: Voters) -> tuple
 
     scored = 0
     if voters.model:
+        adopt_former_keys(warehouse, SENTIMENT_SCORES, voters.model.key, voters.model.former_keys)
         score = partial(labelling.score, spec=_shipped(warehouse, voters.model), settings=voters.settings)
         steps = Steps("Scoring texts", _FIRST_STEP_TEXTS_FOR_EACH_SLOT, voters.settings.commit_seconds)
         scored = steps.fill(warehouse, SENTIMENT_SCORES, labelling.unscored(read, scores()), score)

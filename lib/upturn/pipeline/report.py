@@ -3,6 +3,7 @@
 from functools import partial
 from pathlib import PurePosixPath
 
+from upturn.locations import Location
 from upturn.pipeline.sql import query
 from upturn.pipeline.transitions import require_current_corpus
 from upturn.progress import working
@@ -25,7 +26,7 @@ def report(log: RunLog, destination: str) -> Facts:
     with log.stage("report", {"destination": destination}, reads=[], writes=[]), working("Writing the report"):
         require_current_corpus(log)
         facts = Facts.gather(partial(query, warehouse), lambda name: warehouse.exists(TABLES[name]))
-        folder, slash, name = destination.rpartition("/")
         page = render(facts, PurePosixPath(warehouse.name).name)
-        Folder(warehouse.spark, folder + slash or ".").write(name, page.encode())
+        file = Location.parse(destination)
+        Folder.at(warehouse.spark, file.parent).write(file.name, page.encode())
     return facts

@@ -4,7 +4,7 @@ import re
 
 from pyspark.sql import DataFrame
 
-from upturn.warehouse.store import Warehouse
+from upturn.warehouse.store import Warehouse, text_literal
 from upturn.warehouse.tables import TABLES
 from upturn.warehouse.views import VIEWS
 
@@ -26,7 +26,5 @@ def publish_views(warehouse: Warehouse) -> None:
     """In a catalog, the views are stored beside the tables, for any SQL client."""
     for view in VIEWS.values() if warehouse.schema else ():
         if all(map(warehouse.exists, view.tables)):
-            name, comment = warehouse.in_schema(view.name), view.comment.replace("'", "\\'")
-            warehouse.spark.sql(
-                f"CREATE OR REPLACE VIEW {name} COMMENT '{comment}' AS {view.sql(warehouse.identifier)}"
-            )
+            name, comment = warehouse.in_schema(view.name), text_literal(view.comment)
+            warehouse.spark.sql(f"CREATE OR REPLACE VIEW {name} COMMENT {comment} AS {view.sql(warehouse.identifier)}")

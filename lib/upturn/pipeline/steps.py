@@ -1,16 +1,17 @@
 """Costly work in bounded steps, so that a crash loses one step at most."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
 
 from upturn.progress import progress, working
 from upturn.spark.ranges import KeyRanges
 from upturn.spark.session import task_slots
+from upturn.warehouse.definitions import Table
 from upturn.warehouse.store import Warehouse
-from upturn.warehouse.tables import Table
 
 
 @dataclass(frozen=True)
@@ -37,3 +38,14 @@ class Steps:
                 growth = min(self.seconds / (time.monotonic() - began), 20)
                 size, done = max(size * growth, self.first_rows_for_each_slot), ranges.taken
         return ranges.total
+
+
+def adopt_former_keys(warehouse: Warehouse, table: Table, key: str, former_keys: Sequence[str]) -> None:
+    """Results that format 1 stored under a hub model's commit go on under the hash of its weights."""
+    if not (former_keys and warehouse.exists(table)):
+        return
+    stored = warehouse.read(table)
+    if not stored.where(F.col("model_key").isin(*former_keys)).isEmpty():
+        renamed = stored.replace(list(former_keys), key, ["model_key"])
+        # Two commits of the same weights have each scored the same texts.
+        warehouse.replace(table, renamed.dropDuplicates(["model_key", "text_key"]))

@@ -27,6 +27,12 @@ def transitions(log: RunLog, settings: Settings) -> StageRun:
     return run
 
 
+def rebuild_transitions(log: RunLog) -> None:
+    """From the turns that still have labels, by the rule that last made the tables."""
+    last = log.last("transitions")
+    write_transitions(log.warehouse, json.loads(last.settings)["transitions"]["rule"] if last else "rise")
+
+
 def write_transitions(warehouse: Warehouse, rule: Rule) -> None:
     labels = warehouse.read(TURN_SENTIMENT).select(*TURN_ID, "label")
     labelled = warehouse.read(TURNS).join(labels, TURN_ID, "inner")
@@ -54,8 +60,8 @@ def _require_current_labels(log: RunLog, asked: Sentiment) -> None:
     last = log.last("label")
     labelled_these = last is not None and last.tables_read[TURNS.name] == log.version(TURNS)
     unlabelled = warehouse.read(TURNS).join(warehouse.read(TURN_SENTIMENT), TURN_ID, "left_anti")
-    if not labelled_these and not unlabelled.isEmpty():
-        raise UpturnError("Turns have been added since the last labelling. Run `upturn label` first.")
+    if not labelled_these and (_corrected_since(log, last) or not unlabelled.isEmpty()):
+        raise UpturnError("Turns have been added or changed since the last labelling. Run `upturn label` first.")
     used = json.loads(last.settings)["sentiment"] if last else {}
     for name in asked.model_fields_set & used.keys():
         if getattr(asked, name) != used[name]:
@@ -63,3 +69,7 @@ def _require_current_labels(log: RunLog, asked: Sentiment) -> None:
                 f"The stored labels were made with sentiment.{name}={used[name]}, not {getattr(asked, name)}. "
                 "Run `upturn label` with the new setting first."
             )
+
+
+def _corrected_since(log: RunLog, labelling: StageRun | None) -> bool:
+    return labelling is not None and log.history(TURNS).may_have_rewritten_since(labelling.tables_read[TURNS.name])

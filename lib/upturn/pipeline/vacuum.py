@@ -2,13 +2,12 @@
 
 from upturn.progress import progress
 from upturn.warehouse.runs import RunLog, StageRun
-from upturn.warehouse.tables import LEASES, TABLES
+from upturn.warehouse.tables import TABLES
 
 
 def vacuum(log: RunLog, retain_hours: float) -> StageRun:
     with log.stage("vacuum", {"retain_hours": retain_hours}, reads=[], writes=[]) as run:
-        # This run's own heartbeat is writing to `leases`.
-        tables = [table for table in TABLES.values() if table != LEASES and log.warehouse.exists(table)]
+        tables = [table for table in TABLES.values() if log.warehouse.exists(table)]
         with progress("Vacuuming tables", len(tables)) as advance:
             for table in tables:
                 log.warehouse.vacuum(table, retain_hours)

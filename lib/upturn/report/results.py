@@ -14,12 +14,14 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from upturn.progress import note
+from upturn.spark.failures import plain_failures
 
 _TABLE_ROWS = 1000
 _FORMULA = re.compile(r"[=@\t\r]|[+-](?![\d.]*$)")
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
+@plain_failures()
 def print_result(result: DataFrame, output: str) -> None:
     if not result.columns:
         return

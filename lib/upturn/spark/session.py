@@ -3,9 +3,13 @@
 import math
 import os
 import shutil
+import signal
 import subprocess
 import sys
 import tempfile
+import threading
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
@@ -26,12 +30,16 @@ _CATALOG = {"spark.sql.catalog.spark_catalog": "org.apache.spark.sql.delta.catal
 _GIB_FOR_EACH_WORKER = 1.5
 _TASKS_FOR_EACH_GPU = 4
 _JAVA_OPTIONS = "-XX:+UseParallelGC -XX:ReservedCodeCacheSize=256m -XX:MetaspaceSize=256m"
+if sys.platform == "linux":
+    # Without its native library, Hadoop runs `chmod` for each file. By default, Java starts two programs for that.
+    _JAVA_OPTIONS += " -Djdk.lang.Process.launchMechanism=VFORK"
 # A small job ends before compiling, replanning and skipping files have paid for themselves.
 _SMALL_JOB_JAVA_OPTIONS = "-XX:TieredStopAtLevel=1"
 _SMALL_JOB = {
     "spark.sql.codegen.wholeStage": "false",
     "spark.sql.codegen.factoryMode": "NO_CODEGEN",
     "spark.sql.adaptive.enabled": "false",
+    "spark.sql.constraintPropagation.enabled": "false",
     "spark.databricks.delta.stats.skipping": "false",
 }
 
@@ -46,13 +54,29 @@ def get_spark(settings: Settings, *, small_job: bool = False) -> SparkSession:
     if "DATABRICKS_RUNTIME_VERSION" in os.environ:
         return SparkSession.builder.config(map=dict(own_conf)).getOrCreate()
     if "PYSPARK_GATEWAY_PORT" in os.environ:
-        return _submitted(own_conf)
-    return _embedded(own_conf, small_job, with_metastore=settings.catalog_schema is not None)
+        return _interruptible(_submitted(own_conf))
+    return _interruptible(_embedded(own_conf, small_job, with_metastore=settings.catalog_schema is not None))
 
 
 def speed_up_next_start(spark: SparkSession) -> None:
     for archive in _class_archives:
         archive.build(spark)
+
+
+@contextmanager
+def configured(spark: SparkSession, settings: Mapping[str, str]) -> Iterator[None]:
+    """Spark's settings, for a while."""
+    before = {key: spark.conf.get(key, None) for key in settings}
+    try:
+        for key, value in settings.items():
+            spark.conf.set(key, value)
+        yield
+    finally:
+        for key, old in before.items():
+            if old is None:
+                spark.conf.unset(key)
+            else:
+                spark.conf.set(key, old)
 
 
 def delta_coordinate() -> str:
@@ -69,6 +93,20 @@ def task_slots(spark: SparkSession) -> int:
 def log_file() -> Path:
     """Where the embedded Spark's own output goes, so that the terminal stays quiet."""
     return machine.cache_folder() / "spark.log"
+
+
+def _interruptible(spark: SparkSession) -> SparkSession:
+    """PySpark's own handler for Ctrl-C calls Java on the connection that is waiting, and fails at length."""
+
+    def interrupt(number: int, frame: object) -> None:
+        canceller = threading.Thread(target=spark.sparkContext.cancelAllJobs)
+        canceller.start()
+        canceller.join()
+        raise KeyboardInterrupt
+
+    if threading.current_thread() is threading.main_thread():
+        signal.signal(signal.SIGINT, interrupt)
+    return spark
 
 
 def _submitted(own_conf: dict[str, str]) -> SparkSession:
@@ -132,6 +170,8 @@ def _embedded_conf(small_job: bool) -> dict[str, str]:
         "spark.sql.extensions": _EXTENSION,
         "spark.sql.session.timeZone": "UTC",
         "spark.sql.shuffle.partitions": str(cores if small_job else 4 * cores),
+        # Spark describes each plan for its UI, even when that is off.
+        "spark.sql.ui.explainMode": "simple",
         "spark.sql.codegen.cache.maxEntries": "2000",
         "spark.databricks.delta.snapshotPartitions": "1",
         "spark.databricks.delta.optimize.minFileSize": str(64 * 2**20),

@@ -9,7 +9,7 @@ from pathlib import Path
 from pyspark import SparkFiles
 from pyspark.sql import SparkSession
 
-from upturn.models.hub import fingerprint, model_files
+from upturn.models.hub import commit_of, fingerprint, model_files
 from upturn.spark.rows import is_local
 
 _sent: set[tuple[str, str]] = set()
@@ -20,7 +20,7 @@ def ship(spark: SparkSession, folder: Path) -> Path:
     context = spark.sparkContext
     if is_local(spark):
         return folder
-    name = f"upturn-model-{fingerprint(folder)[:16]}.zip"
+    name = f"upturn-model-{(commit_of(folder) or fingerprint(folder))[:16]}.zip"
     if (context.applicationId, name) not in _sent:
         # Executors that join later fetch the archive too, so it stays until the driver exits.
         scratch = tempfile.mkdtemp()

@@ -3,7 +3,7 @@
 import json
 import uuid
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, field
 from datetime import UTC, datetime
 from functools import cached_property
@@ -15,9 +15,12 @@ from pyspark.sql import functions as F
 
 from upturn.spark.failures import describe_failure
 from upturn.spark.rows import materialised
-from upturn.warehouse.lock import exclusive
+from upturn.warehouse.definitions import Table
+from upturn.warehouse.history import History
+from upturn.warehouse.lock import Check, exclusive
+from upturn.warehouse.migration import migrate
 from upturn.warehouse.store import Warehouse
-from upturn.warehouse.tables import LEASES, RUNS, TABLES, Table
+from upturn.warehouse.tables import RUNS, TABLES
 
 
 @dataclass
@@ -54,17 +57,21 @@ class RunLog:
         self.run_id = uuid.uuid4().hex[:12]
         self.stages: list[StageRun] = []
         self._saved = 0
-        self._versions: dict[str, int] = {}
+        self._histories: dict[str, History] = {}
+        self.check_lock: Check = lambda: None
 
     @contextmanager
     def held(self) -> Iterator[None]:
-        with exclusive(self.warehouse, self.run_id):
+        with exclusive(self.warehouse, self.run_id) as self.check_lock:
+            migrate(self.warehouse)
             self.warehouse.before_commit = self._before_commit
             try:
                 yield
             except BaseException:
                 if self._saved:
-                    self._save()
+                    # The first failure is the one to report. The next run marks this one as interrupted.
+                    with suppress(Exception):
+                        self._save()
                 raise
             self._save()
 
@@ -99,7 +106,7 @@ class RunLog:
     def to_extend(self, run: StageRun) -> StageRun | None:
         """The stage's last run, if all that it wrote still holds, because its inputs have only grown."""
         last = self._intact(run)
-        grew = last and all(self.warehouse.only_grew_since(TABLES[name], at) for name, at in last.tables_read.items())
+        grew = last and all(self.history(TABLES[name]).only_grew_since(at) for name, at in last.tables_read.items())
         return last if grew else None
 
     def save_before_spending(self) -> None:
@@ -108,9 +115,12 @@ class RunLog:
             self._save()
 
     def version(self, table: Table) -> int:
-        if table.name not in self._versions:
-            self._versions[table.name] = self.warehouse.version(table)
-        return self._versions[table.name]
+        return self.history(table).version
+
+    def history(self, table: Table) -> History:
+        if table.name not in self._histories:
+            self._histories[table.name] = self.warehouse.history(table)
+        return self._histories[table.name]
 
     def _intact(self, run: StageRun) -> StageRun | None:
         """The stage's last run, if it was made as this one would be, and its tables are as it left them."""
@@ -134,8 +144,9 @@ class RunLog:
         return {row.stage: StageRun(**row.run.asDict()) for row in latest.collect()}
 
     def _before_commit(self, table: Table) -> None:
-        self._versions.pop(table.name, None)
-        if table not in (RUNS, LEASES):
+        self.check_lock()
+        self._histories.pop(table.name, None)
+        if table != RUNS:
             self.save_before_spending()
 
     def _save(self) -> None:

@@ -1,36 +1,28 @@
 """Every table's definition. Schemas, comments and the table reference all come from here."""
 
-from dataclasses import dataclass
-from typing import NamedTuple
+from upturn.warehouse.definitions import Erase, Field, Keep, Rebuild, Table
 
-FORMAT_VERSION = 1
 # The columns that tell turns apart.
 TURN_ID = ["dialogue_id", "turn_index"]
-
-
-class Field(NamedTuple):
-    name: str
-    type: str
-    comment: str
-
-
-@dataclass(frozen=True)
-class Table:
-    name: str
-    comment: str
-    fields: tuple[Field, ...]
-
-
 TABLES: dict[str, Table] = {}
 
 
-def _table(name: str, comment: str, *fields: tuple[str, str, str]) -> Table:
-    TABLES[name] = Table(name, comment, tuple(Field(*field) for field in fields))
+def _table(name: str, comment: str, forgetting: list[Erase | Rebuild | Keep], *fields: tuple[str, str, str]) -> Table:
+    TABLES[name] = Table(name, comment, tuple(forgetting), tuple(Field(*field) for field in fields))
     return TABLES[name]
 
 
+_WITH_TURN = Erase("turn", tuple(TURN_ID))
+_WITH_DIALOGUE = Erase("dialogue", ("dialogue_id",))
+# A forgotten post keeps its ids, so that its replies stay linked to its parent.
+POST_CONTENT = ("source", "speaker", "text", "given_label", "role")
+ORIGIN_TYPE = (
+    "struct<file:bigint,line:bigint,ordered_by:string,position:string,afresh:boolean,at_end:boolean,named:boolean,"
+    "role:string,role_unknown:boolean,lost_before:array<string>,lost_after:array<string>>"
+)
+_ORIGIN = ("origin", ORIGIN_TYPE, "Where and how the turn was read, by which ingest knows it again. Not for queries")
 _SOURCE = ("source", "string", "The input's name: its file's, its folder's, or `ingest.source`")
-_DIALOGUE = ("dialogue_id", "string", "A hash of the dialogue as first stored; unique in the warehouse")
+_DIALOGUE = ("dialogue_id", "string", "Unique in the warehouse. It stays when the dialogue is corrected or grows")
 _INDEX = ("turn_index", "int", "From 0. A missing number is a rejected turn")
 _SPEAKER = ("speaker", "string", "The input's name for the speaker; A and B in turn where it has none")
 _TEXT = ("text", "string", "The cleaned text")
@@ -47,6 +39,7 @@ _TO_LABEL = ("to_label", "string", "The later turn's label")
 TURNS = _table(
     "turns",
     "One row for each turn of each dialogue",
+    [_WITH_TURN],
     _SOURCE,
     _DIALOGUE,
     _INDEX,
@@ -60,48 +53,62 @@ TURNS = _table(
         "string",
         "The turn's identity. Branches of a thread share the keys of the turns that they share",
     ),
+    ("role", "string", "`user` (the person to be helped), `assistant` (the helper), or null between equals"),
+    _ORIGIN,
 )
 REJECTS = _table(
     "rejects",
     "One row for each input row that was set aside",
+    [_WITH_DIALOGUE, Erase("source", ("source",)), Erase("broken row", ("location",), ("raw",))],
     _SOURCE,
     ("location", "string", "File and line"),
     ("reason", "string", "Why it was set aside"),
-    ("raw", "string", "The row as it was read, up to 10,000 characters"),
+    ("raw", "string", "The row as it was read, up to 10,000 characters; null if it may be a forgotten dialogue's"),
     ("dialogue_id", "string", "The dialogue that lost this turn, where that is known"),
 )
 POSTS = _table(
     "posts",
     "One row for each post of each `threads` file, kept so that later replies find their parents",
+    [Erase("post", ("turn_key",), POST_CONTENT), Erase("source", ("source",), POST_CONTENT)],
     _SOURCE,
     ("post_id", "string", "The input's id for the post"),
     ("parent_id", "string", "The input's id for the post that it answers"),
     ("speaker", "string", "The author"),
     ("text", "string", "The cleaned text; null if the post was rejected"),
     _GIVEN,
-    ("turn_key", "string", "A hash of the post"),
+    ("turn_key", "string", "A hash of the post as it was first read"),
     ("file", "bigint", "A hash of the path of its file"),
     ("arrival", "int", "Counts the ingests that brought posts"),
+    ("role", "string", "The author's role, where the input says"),
+    ("content_key", "string", "A hash of the post as it is now"),
+    ("at_end", "boolean", "Whether it was its file's last row, and so may have been cut short"),
 )
 INPUT_FILES = _table(
     "input_files",
     "One row for each file that has been read, so that it is not read again",
+    [Erase("source", ("source",), ("source", "path"))],
     ("file_key", "string", "A hash of the path, size and modification time, and of the ingest settings"),
     _SOURCE,
     ("path", "string", "Where the file was; null once its source is forgotten"),
     ("bytes", "bigint", "Its size"),
+    ("format_version", "int", "Of the release that read it. A later format reads the file once more"),
 )
 FORGOTTEN = _table(
     "forgotten",
     "One row for each turn that `upturn forget` removed, so that it is not ingested again. Holds only hashes",
+    [Keep("It holds no words and no names")],
     _DIALOGUE,
     _INDEX,
     ("turn_key", "string", "The turn's key"),
     ("is_last", "boolean", "Whether it was the dialogue's last turn"),
+    ("id_key", "string", "A hash of the input's id for the dialogue"),
+    ("text_key", "string", "A hash of the turn's text; null for a post"),
+    _ORIGIN,
 )
 SENTIMENT_SCORES = _table(
     "sentiment_scores",
     "One row for each model and distinct text: the inference that has been paid for",
+    [Erase("text", ("text_key",))],
     ("model_key", "string", "A hash of the model's weights, tokenizer, classes and token limit"),
     ("text_key", "string", "A hash of the text as the classifier read it"),
     *_PROBABILITIES,
@@ -109,6 +116,7 @@ SENTIMENT_SCORES = _table(
 TURN_SENTIMENT = _table(
     "turn_sentiment",
     "One row for each turn: both voters, and the vote",
+    [_WITH_TURN],
     _DIALOGUE,
     _INDEX,
     _SPEAKER,
@@ -126,6 +134,7 @@ TURN_SENTIMENT = _table(
 TRANSITIONS = _table(
     "transitions",
     "One row for each pair of labelled turns",
+    [Rebuild("transitions")],
     _DIALOGUE,
     _KIND,
     ("from_turn", "int", "The earlier turn's index"),
@@ -138,6 +147,7 @@ TRANSITIONS = _table(
 TRANSITION_MATRIX = _table(
     "transition_matrix",
     "One row for each cell of the transition matrices",
+    [Rebuild("transitions")],
     ("corpus", "string", "`all` dialogues, or the `pt` ones"),
     _KIND,
     _FROM_LABEL,
@@ -148,6 +158,7 @@ TRANSITION_MATRIX = _table(
 PT_DIALOGUES = _table(
     "pt_dialogues",
     "One row for each dialogue in which someone's mood rises",
+    [Rebuild("transitions")],
     _SOURCE,
     _DIALOGUE,
     (
@@ -159,22 +170,29 @@ PT_DIALOGUES = _table(
 LLM_CALLS = _table(
     "llm_calls",
     "One row for each answered request, and one for each failure: the LLM work that has been paid for",
-    ("request_key", "string", "A hash of the whole request"),
+    [Erase("call", ("call_id",), ("request_key", "response", "error", "subject"))],
+    ("request_key", "string", "A hash of the whole request, but for its output limit"),
     ("model", "string", "The model that was asked"),
-    ("status", "string", "`answered`, or `failed`: the next run tries a failed request again"),
+    ("status", "string", "`answered` or `failed`"),
     ("response", "string", "The reply's text"),
     ("error", "string", "Why it failed"),
     ("input_tokens", "bigint", "As the server counted them"),
     ("output_tokens", "bigint", "As the server counted them"),
-    ("cost_usd", "double", "At `llm.prices`. The most that it could have cost, where the server gave no counts"),
+    (
+        "cost_usd",
+        "double",
+        "At `llm.prices`. The most that it could have cost, where the server gave no counts; null with no price",
+    ),
     ("purpose", "string", "The stage that asked"),
     ("subject", "string", "A dialogue that the request quotes"),
     ("run_id", "string", "The run that got the reply"),
     ("call_id", "string", "Unique to this row"),
+    ("max_tokens", "bigint", "The output limit. A reply that was cut off is asked for again under a higher one"),
 )
 LLM_BATCHES = _table(
     "llm_batches",
     "One row for each step in the life of a Batch API job",
+    [Keep("It holds only hashes of requests")],
     ("submission", "string", "upturn's name for the job, also sent as its metadata"),
     ("state", "string", "`submitting`, `submitted` or `closed`"),
     ("batch_id", "string", "The server's name for the job"),
@@ -184,10 +202,12 @@ LLM_BATCHES = _table(
     ("tokens", "bigint", "The estimate of its input tokens"),
     ("price", "array<double>", "Dollars for a million input and output tokens, after the discount"),
     ("requests", "array<struct<request_key:string,subject:string>>", "Its requests, in the `submitting` row"),
+    ("max_tokens", "bigint", "Their output limit"),
 )
 MODEL_OUTPUTS = _table(
     "model_outputs",
     "One row for each input to COMET or ACCENT: the local inference that has been paid for",
+    [Erase("dialogue", ("subject",))],
     ("model_key", "string", "A hash of the models and their settings"),
     ("text_key", "string", "A hash of the input"),
     ("output", "string", "The result"),
@@ -196,6 +216,7 @@ MODEL_OUTPUTS = _table(
 SELECTED_DIALOGUES = _table(
     "selected_dialogues",
     "One row for each dialogue of the sample for expansion. New data never displaces one",
+    [_WITH_DIALOGUE],
     _SOURCE,
     _DIALOGUE,
     ("sample", "string", "The seed and the limits on turns that define the sample"),
@@ -213,6 +234,7 @@ _RANKER = ("ranker", "string", "The model that ranked, or `accent`")
 EXPANSIONS = _table(
     "expansions",
     "One row for each turn, relation, model and mode: a model-written next turn",
+    [_WITH_DIALOGUE],
     _SOURCE,
     *_EXPANSION,
     ("response", "string", "The next turn that the model wrote"),
@@ -226,6 +248,7 @@ EXPANSIONS = _table(
 RANKINGS = _table(
     "rankings",
     "One row for each expansion and ranker",
+    [_WITH_DIALOGUE],
     *_EXPANSION,
     _RANKER,
     ("ranking", "array<string>", "All 12 relations, the best fit first"),
@@ -236,6 +259,7 @@ RANKINGS = _table(
 RANKING_FAILURES = _table(
     "ranking_failures",
     "One row for each expansion that a ranker was asked about and gave no ranking for",
+    [_WITH_DIALOGUE],
     *_EXPANSION,
     _RANKER,
     ("error", "string", "Why"),
@@ -244,6 +268,7 @@ RANKING_FAILURES = _table(
 RANKING_METRICS = _table(
     "ranking_metrics",
     "One row for each generator, mode and ranker: the paper's Table 2",
+    [Rebuild("expand")],
     *_EXPANSION[3:],
     _RANKER,
     ("n", "bigint", "Expansions ranked"),
@@ -266,6 +291,7 @@ RANKING_METRICS = _table(
 RANKING_CONFUSION = _table(
     "ranking_confusion",
     "One row for each cell of a confusion matrix that is not empty: the paper's Figure 2",
+    [Rebuild("expand")],
     *_EXPANSION[3:],
     _RANKER,
     _EXPANSION[2],
@@ -276,6 +302,7 @@ RANKING_CONFUSION = _table(
 EXPANSION_LENGTHS = _table(
     "expansion_lengths",
     "One row for each generator, mode and relation: length against the real next turn",
+    [Rebuild("expand")],
     *_EXPANSION[3:],
     ("relation", "string", "The relation; null for all of them together"),
     ("n", "bigint", "Expansions that have a real next turn"),
@@ -288,6 +315,7 @@ _SYSTEM = ("system", "string", "`human`, or the name given to --system")
 CHATBOT_REPLIES = _table(
     "chatbot_replies",
     "One row for each evaluated reply",
+    [_WITH_DIALOGUE],
     _EVALUATION,
     _SYSTEM,
     _DIALOGUE,
@@ -301,6 +329,7 @@ CHATBOT_REPLIES = _table(
 CHATBOT_SCORES = _table(
     "chatbot_scores",
     "One row for each evaluation, system and metric: the paper's Table 5",
+    [Keep("It holds only totals")],
     _EVALUATION,
     _SYSTEM,
     ("metric", "string", "`context`, `fluency`, `bleu`, `distinct_1`, `distinct_2`, `positive` or `negative`"),
@@ -313,6 +342,7 @@ CHATBOT_SCORES = _table(
 RUNS = _table(
     "runs",
     "One row for each run of a stage",
+    [Keep("It holds settings, paths and counts")],
     ("run_id", "string", "Shared by the stages of one command"),
     ("stage", "string", "The stage's name"),
     ("status", "string", "`succeeded`, `unchanged`, `capped`, `failed`, `running` or `interrupted`"),
@@ -324,10 +354,4 @@ RUNS = _table(
     ("counts", "map<string,bigint>", "What it counted"),
     ("error", "string", "Why it failed"),
     ("upturn_version", "string", "The release that ran it"),
-)
-LEASES = _table(
-    "leases",
-    "Heartbeats of the run that is writing. Only warehouses that are not local folders have this table",
-    ("run_id", "string", "The run"),
-    ("beat", "bigint", "Rises while the run lives; -1 once it has let go"),
 )

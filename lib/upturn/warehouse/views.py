@@ -4,7 +4,8 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from upturn.warehouse.tables import TABLES, Table
+from upturn.warehouse.definitions import Table
+from upturn.warehouse.tables import TABLES
 
 
 @dataclass(frozen=True)
@@ -21,20 +22,30 @@ class View:
         return self.statement.format_map({table.name: identifier(table) for table in self.tables})
 
 
+# Each expansion, with the worst place that any ranker gave its relation.
+RANKED_EXPANSIONS = """
+    SELECT * FROM {expansions}
+    JOIN (SELECT expansion_key, max(true_rank) AS true_rank FROM {rankings} GROUP BY expansion_key)
+    USING (expansion_key)
+"""
+
 _VIEWS = (
     View(
         "pt_exchanges",
-        "One row for each rise: `context` (the turns before), `reply`, `reaction`, `from_label` and `to_label`",
+        "One row for each rise: `context` (up to 50 turns before), `reply`, `reaction`, `from_label` and `to_label`",
         """
-        SELECT source, dialogue_id, turn.turn_index AS reply_turn,
-               transform(slice(turns, 1, place), t -> t.text) AS context,
-               turn.text AS reply,
-               turns[place + 1].text AS reaction,
-               element_at(filter(slice(turns, 1, place), t -> t.speaker = turns[place + 1].speaker), -1).label
-                 AS from_label,
-               turns[place + 1].label AS to_label
-        FROM {pt_dialogues} LATERAL VIEW posexplode(turns) AS place, turn
-        WHERE turn.brought_rise
+        SELECT source, dialogue_id, inline(transform(
+          filter(transform(turns, (turn, place) -> IF(turn.brought_rise, place, NULL)), place -> place IS NOT NULL),
+          place -> named_struct(
+            'reply_turn', turns[place].turn_index,
+            'context', slice(turns, greatest(place - 49, 1), least(place, 50)).text,
+            'reply', turns[place].text,
+            'reaction', turns[place + 1].text,
+            'from_label', try_element_at(
+              filter(slice(turns, greatest(place - 49, 1), least(place, 50)),
+                     t -> t.speaker = turns[place + 1].speaker), -1).label,
+            'to_label', turns[place + 1].label)))
+        FROM {pt_dialogues}
         """,
     ),
     View(
@@ -68,13 +79,10 @@ _VIEWS = (
     View(
         "best_expansions",
         "Positive expansions whose relation every ranker put in its top 3, with the worst such `true_rank`",
-        """
-        SELECT e.source, e.dialogue_id, e.turn_index, e.relation, e.model, e.mode, e.context.text AS context,
-               e.response, e.p_positive, r.true_rank
-        FROM {expansions} e
-        JOIN (SELECT expansion_key, max(true_rank) AS true_rank FROM {rankings} GROUP BY expansion_key) r
-          ON e.expansion_key = r.expansion_key
-        WHERE e.label = 'positive' AND r.true_rank <= 3
+        f"""
+        SELECT source, dialogue_id, turn_index, relation, model, mode, context.text AS context, response, p_positive,
+               true_rank
+        FROM ({RANKED_EXPANSIONS}) WHERE label = 'positive' AND true_rank <= 3
         """,
     ),
     View(

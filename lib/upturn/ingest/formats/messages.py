@@ -5,19 +5,19 @@ import json
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from itertools import count, pairwise, takewhile
+from itertools import count, dropwhile, pairwise, takewhile
 from typing import Any
 
 from upturn.errors import UpturnError
 from upturn.ingest.columns import CONTEXTS, RESPONSES, USUAL_NAMES, Layout
 from upturn.ingest.entries import Entry, Row, as_id
 from upturn.ingest.json_rows import keyed
+from upturn.ingest.roles import stated_role
 from upturn.labels import Label, label_from_name
 from upturn.text.delimited import column_key
 
 _PYTHON_PIECE = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|[\w.+-]+|\S""")
-# Instructions to a model, and its traffic with tools, are not things that anyone said.
-_NOT_SPEAKERS = {"system", "developer", "tool", "function", "function_call", "observation"}
+_TOOLS = {"tool", "function", "function_call", "observation"}
 
 
 def matches(layout: Layout, sample: Sequence[Row]) -> bool:
@@ -38,23 +38,32 @@ def read(
             f"no column holds a list of messages, or a context and a response; {layout}. "
             "Name it with --set ingest.columns.messages=NAME."
         )
-    keys = {part: _keys(layout, part) for part in ("messages", "text", "speaker", "label")}
+    keys = {part: _keys(layout, part) for part in ("messages", "text", "speaker", "label", "role")}
     ids = [key for key in (*layout.candidates("dialogue_id"), "id") if key not in keys["messages"]]
     for place, (line, values, original, problem) in enumerate(rows):
         messages = None if problem else _messages(values, keys["messages"])
         dialogue, original_id = str(place), as_id(_first(values, ids))
         entries = []
         for message in messages or ():
-            if not isinstance(message, dict):
-                entries.append(Entry(line, message, message, dialogue, original_id))
-                continue
-            fields = keyed(message)
-            speaker, text = as_id(_first(fields, keys["speaker"])), _spoken(_first(fields, keys["text"]))
-            only_calls_a_tool = not text and (fields.get("toolcalls") or fields.get("functioncall"))
-            if not only_calls_a_tool and (speaker or "").lower() not in _NOT_SPEAKERS:
+            entry = Entry(line, message, message, dialogue, original_id, listed=True)
+            if isinstance(message, dict):
+                fields = keyed(message)
+                speaker, text = as_id(_first(fields, keys["speaker"])), _spoken(_first(fields, keys["text"]))
+                role = stated_role(fields, [key for key in keys["role"] if as_id(fields.get(key)) != speaker])
+                only_calls_a_tool = not text and (fields.get("toolcalls") or fields.get("functioncall"))
+                skipped = "tool messages" if only_calls_a_tool or (speaker or "").lower() in _TOOLS else None
                 label = read_label(str(_first(fields, keys["label"])))
-                entries.append(Entry(line, message, text, dialogue, original_id, speaker, label))
-        yield from entries or [Entry(line, original, problem=problem or "no messages")]
+                entry = entry._replace(text=text, speaker=speaker or role, label=label, role=role, skipped=skipped)
+            entries.append(entry)
+        yield from _without_prompts(entries) or [Entry(line, original, problem=problem or "no messages")]
+
+
+def _without_prompts(entries: list[Entry]) -> list[Entry]:
+    """`system` instructs a model, unless it is the one that answers, as in SGD and MultiWOZ."""
+    speakers = [(entry.speaker or "").lower() for entry in entries if not entry.skipped]
+    answers = "system" in dropwhile("system".__eq__, speakers) and len(set(speakers)) == 2
+    prompts = {"developer"} if answers else {"developer", "system"}
+    return [e._replace(skipped="system prompts") if (e.speaker or "").lower() in prompts else e for e in entries]
 
 
 def _keys(layout: Layout, part: str) -> list[str]:

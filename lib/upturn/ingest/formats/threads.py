@@ -6,11 +6,13 @@ from typing import Any
 
 from upturn.ingest.columns import Layout
 from upturn.ingest.entries import Entry, Row, as_id, id_problem
+from upturn.ingest.roles import stated_role
 from upturn.labels import label_from_name
 
 _TWITTER_ONLY = ("referenced_tweets", "edit_history_tweet_ids", "id_str")
 # Reddit writes a parent's id with its kind in front, and a post's own id without.
 _REDDIT_KIND = re.compile(r"^t[13]_(?=[0-9a-z]{4,}$)")
+_ID = re.compile(r"(?=.*\d)[\w-]+")
 
 
 def matches(layout: Layout) -> bool:
@@ -26,20 +28,26 @@ def read(rows: Iterable[Row], layout: Layout, sample: Sequence[Row]) -> Iterator
         layout.require("parent_id")
     ids, parents = layout.candidates("post_id"), layout.candidates("parent_id")
     speaker, label = layout.find("speaker") or "", layout.find("label") or ""
+    roles = layout.role_columns()
     for line, values, original, problem in rows:
         post_id = _first_id(values, ids)
         parent_id = _first_id(values, parents) or _replied_to(values)
-        if problem := problem or id_problem(post_id, parent_id) or (None if post_id else "no post id"):
-            yield Entry(line, original, problem=problem)
+        unplaced = id_problem(post_id, parent_id) or (None if post_id else "no post id")
+        # A broken row still links its replies to its parent, if its id looks like one.
+        if unplaced or (problem and not _ID.fullmatch(f"{post_id}{parent_id or ''}")):
+            yield Entry(line, original, problem=problem or unplaced)
             continue
+        role = stated_role(values, roles)
         yield Entry(
             line,
             original,
             values.get(text) if text else _whole_tweet(values),
-            speaker=_author(values.get(speaker)),
+            speaker=_author(values.get(speaker)) if speaker else role,
             label=label_from_name(str(values.get(label))),
             post_id=post_id,
             parent_id=parent_id,
+            problem=problem,
+            role=role,
         )
 
 
