@@ -89,9 +89,12 @@ def test_each_epoch_sees_every_example_once_in_a_new_order():
 @pytest.mark.parametrize(
     ("recipe", "read", "learned"),
     [
-        (Recipe(64, False, False), "i am sad|there there|thank you|", "there there|thank you|"),
-        (Recipe(64, False, True), "i am sad|there there|", "there there|"),
-        (Recipe(64, True, False), "thank you|there there|i am sad|", "there there|i am sad|"),
+        (Recipe(64, False, "all"), "i am sad|there there|thank you|", "there there|thank you|"),
+        (Recipe(64, False, "rise"), "i am sad|there there|", "there there|"),
+        (Recipe(64, True, "all"), "thank you|there there|i am sad|", "there there|i am sad|"),
+        (Recipe(64, False, "assistant"), "i am sad|there there|thank you|any time|", "there there|any time|"),
+        (Recipe(64, False, "assistant"), "there there|thank you|any time|", "any time|"),
+        (Recipe(64, True, "assistant"), "any time|thank you|there there|i am sad|", "thank you|i am sad|"),
     ],
 )
 def test_eos_ends_each_turn_and_is_in_the_loss(tmp_path, recipe, read, learned):

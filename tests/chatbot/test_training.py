@@ -10,7 +10,7 @@ import torch
 import transformers
 from safetensors.torch import load_file
 
-from support.exports import write_export
+from support.exports import write_conversations, write_export
 from support.models import needs_gpu, save_language_model
 from upturn.chatbot.training import learning_rate, train_chatbot
 from upturn.config import Chatbot
@@ -106,11 +106,60 @@ def test_faults_get_a_clear_error_and_leave_the_checkpoint_whole(tmp_path, monke
 
 def test_training_stops_early_and_keeps_the_best_step(tmp_path):
     export = write_export(tmp_path / "data")
-    (export / "validation.jsonl").write_text('{"messages": [{"content": "QQ"}, {"content": "ZXZXZXZXZXZXZXZXZX"}]}')
+    (export / "validation.jsonl").write_text(
+        '{"messages": [{"content": "QQ"}, {"role": "assistant", "content": "ZXZXZXZXZXZXZXZXZX"}]}'
+    )
     settings = QUICK | {"base_model": save_language_model(tmp_path / "base"), "max_steps": 100, "patience": 2}
     state = train_chatbot(export, tmp_path / "out", Chatbot(**settings))
     assert state.step == state.best[0] + 10 < 100
     assert f"weights are those of step {state.best[0]}" in (tmp_path / "out" / "README.md").read_text()
+
+
+def test_a_file_with_no_assistant_names_the_setting_that_learns_it(tmp_path):
+    write_conversations(tmp_path / "train.jsonl", [("user", "hi"), (None, "ho")])
+    settings = QUICK | {"base_model": save_language_model(tmp_path / "base"), "max_steps": 1}
+    for reverse in (False, True):
+        with pytest.raises(UpturnError, match=r"role `assistant`.*chatbot\.loss=all"):
+            train_chatbot(tmp_path, tmp_path / "out", Chatbot(**settings), reverse=reverse)
+    assert train_chatbot(tmp_path, tmp_path / "out", Chatbot(**settings, loss="all")).step == 1
+
+
+@pytest.mark.parametrize(
+    ("device", "architecture"), [("cpu", "gpt2"), ("cpu", "llama"), pytest.param("cuda", "llama", marks=needs_gpu)]
+)
+def test_lora_resumes_from_its_adapters_and_saves_a_merged_model(tmp_path, monkeypatch, device, architecture):
+    export, base = write_export(tmp_path / "data"), save_language_model(tmp_path / "base", architecture)
+    settings = Chatbot(**QUICK | {"base_model": base, "lora_rank": 2, "device": device})
+    whole = train_chatbot(export, tmp_path / "whole", settings)
+    assert whole.best[1] < whole.perplexities[0][1]
+
+    def interrupted_at_7(settings, step, total):
+        if step == 7:
+            raise KeyboardInterrupt
+        return learning_rate(settings, step, total)
+
+    with monkeypatch.context() as patch:
+        patch.setattr("upturn.chatbot.training.learning_rate", interrupted_at_7)
+        with pytest.raises(KeyboardInterrupt):
+            train_chatbot(export, tmp_path / "broken", settings)
+    assert all(".lora_" in name for name in torch.load(tmp_path / "broken/training/checkpoint.pt")["model"])
+    train_chatbot(export, tmp_path / "broken", settings)
+    assert_same_weights(tmp_path / "whole", tmp_path / "broken", 0 if device == "cpu" else 1e-2)
+
+    merged = tmp_path / "whole"
+    assert load_file(merged / "model.safetensors").keys() == load_file(Path(base) / "model.safetensors").keys()
+    assert not list(merged.glob("adapter*"))
+    again = train_chatbot(export, tmp_path / "again", Chatbot(**QUICK | {"base_model": str(merged), "max_steps": 1}))
+    assert again.perplexities[0][1] == pytest.approx(whole.best[1], rel=1e-4 if device == "cpu" else 2e-2)
+
+    save_language_model(base, architecture, initializer_range=0.1)
+    with pytest.raises(UpturnError, match="base_weights was"):
+        train_chatbot(export, tmp_path / "broken", settings)
+
+
+def test_lora_has_its_own_default_learning_rate():
+    assert Chatbot(lora_rank=8).learning_rate == 5e-4
+    assert Chatbot(lora_rank=8, learning_rate=1.5e-4).learning_rate == Chatbot(lora_rank="0").learning_rate == 1.5e-4
 
 
 def test_warm_up_is_capped_for_a_short_run():

@@ -1,4 +1,4 @@
-"""Loading language models, and the one way in which turns become tokens."""
+"""Loading language models, and the tokens of turns for a model with no chat template of its own."""
 
 from collections.abc import Callable, Sequence
 from typing import Any

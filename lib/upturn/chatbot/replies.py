@@ -6,9 +6,12 @@ from pathlib import Path
 
 import torch
 
+from upturn.chatbot.chat_windows import prompt_window
+from upturn.chatbot.exports import Message
 from upturn.chatbot.likelihood import log_likelihoods
 from upturn.chatbot.models import GRAPH_SAFE, encode_turns, fast_dtype, load_model, load_tokenizer, max_positions
 from upturn.chatbot.sampling import FixedShapeSampler, sample_with_generate
+from upturn.chatbot.templates import own_template
 from upturn.config import Replies
 from upturn.errors import UpturnError
 from upturn.models.devices import choose_device
@@ -31,20 +34,25 @@ class Chatbot:
         self.tokenizer, self.model = load_tokenizer(str(model)), load_model(str(model), where, fast_dtype(where))
         if getattr(self.model.config, "upturn_reverse", False):
             raise UpturnError(f"{model} is a reverse model. It reranks replies, and cannot write them.")
+        self._template = None if self.model.config.is_encoder_decoder else own_template(self.tokenizer, str(model))
+        self._end_of_turn = self._template.end_of_turn if self._template else self.tokenizer.eos_token_id
+        # Only a model with its own chat template reads it.
+        self.system_message = ""
         self.reverse_model = None
         if reverse_model:
             self._reverse_tokenizer = load_tokenizer(str(reverse_model))
             self.reverse_model = load_model(str(reverse_model), where, fast_dtype(where))
             if not getattr(self.reverse_model.config, "upturn_reverse", True):
                 raise UpturnError(f"{reverse_model} was not trained with --reverse, so it cannot rerank replies.")
+            self._reverse_template = own_template(self._reverse_tokenizer, str(reverse_model))
 
         room = max_positions(self.model) - (0 if self.model.config.is_encoder_decoder else settings.max_tokens)
         if room < 2:
             raise UpturnError(f"replies.max_tokens leaves {model} no room for a history.")
-        self._history_tokens = min(settings.history_tokens, room)
+        self._room, self._history_tokens = room, min(settings.history_tokens, room)
         self._sampler = None
         if self.model.config.model_type in GRAPH_SAFE:
-            self._sampler = FixedShapeSampler(self.model, self.tokenizer.eos_token_id, settings, self._history_tokens)
+            self._sampler = FixedShapeSampler(self.model, self._end_of_turn, settings, self._history_tokens)
         if settings.seed is not None:
             torch.manual_seed(settings.seed)
 
@@ -60,7 +68,10 @@ class Chatbot:
     @torch.no_grad()
     def candidates(self, history: Sequence[str]) -> list[str]:
         """Distinct replies that are not empty. Those that end by themselves and repeat no turn are preferred."""
-        prompt, eos = self.prompt(history), self.tokenizer.eos_token_id
+        prompt, eos = self.prompt(history), self._end_of_turn
+        if self._sampler and len(prompt) > self._sampler.max_prompt:
+            # A template adds tokens for each turn, so the longest prompt is not known at the start.
+            self._sampler = FixedShapeSampler(self.model, eos, self.settings, min(2 * len(prompt), self._room))
         said = {_gist(turn) for turn in history}
         merits: dict[str, tuple[bool, bool]] = {}
         for _ in range(_ROUNDS):
@@ -81,6 +92,16 @@ class Chatbot:
     def mmi_scores(self, last_turn: str, candidates: Sequence[str]) -> list[float]:
         """The reverse model's log probability of the last turn, given each candidate; in one batch."""
         limit = min(max_positions(self.reverse_model) // 2, self.settings.history_tokens)
+        if template := self._reverse_template:
+            sequences, starts, asked = [], [], Message("assistant", template.cut(last_turn, limit))
+            for candidate in candidates:
+                # The reverse model was trained with the roles swapped.
+                pair = [Message("user", template.cut(candidate, limit)), asked]
+                if (encoded := template.encode_within(pair, max_positions(self.reverse_model))) is None:
+                    raise UpturnError("The reverse model's chat template leaves no room for two turns.")
+                sequences.append(encoded.tokens[: encoded.spans[1].stop])
+                starts.append(encoded.spans[1].start)
+            return log_likelihoods(self.reverse_model, sequences, starts)
         target, *replies = encode_turns(self._reverse_tokenizer, [last_turn, *candidates], limit)
         return log_likelihoods(self.reverse_model, [reply + target for reply in replies], list(map(len, replies)))
 
@@ -88,6 +109,8 @@ class Chatbot:
         """The newest whole turns that fit. Only a last turn that is too long by itself is cut."""
         if not history:
             raise UpturnError("A reply needs at least one turn to answer.")
+        if self._template:
+            return prompt_window(self._template, self.system_message, history, self._history_tokens, self._room)
         if self.model.config.is_encoder_decoder:
             # Blender's convention: turns are joined by two spaces, with one EOS at the end.
             turns = encode_turns(self.tokenizer, [f" {turn} " for turn in history], self._history_tokens)

@@ -66,7 +66,7 @@ class FixedShapeSampler:
     """Reads the prompt once for all candidates. On a GPU, each further token is one graph launch."""
 
     def __init__(self, model: Any, eos: int, settings: Replies, max_prompt: int) -> None:
-        self._model, self._eos, self._settings = model, eos, settings
+        self._model, self._eos, self._settings, self.max_prompt = model, eos, settings, max_prompt
         device, length = model.device, max_prompt + settings.max_tokens
         self._cache = _FixedCache(settings.candidates, length)
         self._cache_argument = "cache" if "cache" in signature(model.forward).parameters else "past_key_values"

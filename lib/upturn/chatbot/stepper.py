@@ -28,7 +28,7 @@ class Stepper:
         self._rows_at_once = max((settings.micro_batch_tokens or _MICRO_BATCH_TOKENS[device.type]) // width, 1)
 
         # One buffer holds every gradient: graphs need fixed addresses, and the ranks then exchange one message.
-        parameters = list(model.parameters())
+        parameters = [parameter for parameter in model.parameters() if parameter.requires_grad]
         sizes = [-(-parameter.numel() // 8) * 8 for parameter in parameters]
         self._gradients = torch.zeros(sum(sizes), device=device)
         for parameter, part in zip(parameters, self._gradients.split(sizes), strict=True):

@@ -19,15 +19,19 @@ class Prompt(NamedTuple):
     dialogue_id: str
     context: list[str]
     reference: str
+    system_message: str = ""
 
 
 def sample_prompts(data: Path, settings: Evaluate) -> list[Prompt]:
     """A seeded sample of the test split: each dialogue's first turns, and the reply that a person gave."""
     prompts: dict[str, Prompt] = {}
-    for name, turns, _, is_expansion in read_conversations(data if data.is_file() else split_file(data, "test")):
-        if len(turns) > 1 and not is_expansion:
+    for conversation in read_conversations(data if data.is_file() else split_file(data, "test")):
+        name, turns = conversation.dialogue_id, conversation.turns
+        if len(turns) > 1 and not conversation.is_expansion:
             cut = min(settings.context_turns, len(turns) - 1)
-            prompts.setdefault(name, Prompt(name, turns[:cut], turns[cut]))
+            earlier = conversation.messages[: conversation.turn_places[cut]]
+            system_message = "\n\n".join(text for role, text in earlier if role == "system")
+            prompts.setdefault(name, Prompt(name, turns[:cut], turns[cut], system_message))
     if not prompts:
         raise UpturnError(f"{data} has no test conversation of two turns or more.")
     return heapq.nsmallest(settings.dialogues, prompts.values(), key=lambda p: key_of(settings.seed, p.dialogue_id))
@@ -55,6 +59,7 @@ def write_replies(name: str, models: tuple[str, ...], prompts: list[Prompt], set
     replies = []
     with progress(f"Replies of {name}", len(prompts)) as advance:
         for prompt in prompts:
+            chatbot.system_message = prompt.system_message
             replies.append(chatbot.reply(prompt.context))
             advance(1)
     return replies

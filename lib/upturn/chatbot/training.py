@@ -12,12 +12,15 @@ from upturn.chatbot import checkpoints
 from upturn.chatbot.checkpoints import WORK_FOLDER, State
 from upturn.chatbot.examples import Examples, Recipe, prepare
 from upturn.chatbot.exports import split_file
+from upturn.chatbot.lora import add_adapters
 from upturn.chatbot.models import load_model, load_tokenizer, max_positions
 from upturn.chatbot.packing import step_indices, steps_in_epoch
 from upturn.chatbot.ranks import Ranks, joined
 from upturn.chatbot.stepper import Stepper
+from upturn.chatbot.templates import own_template
 from upturn.config import Chatbot
 from upturn.errors import UpturnError
+from upturn.models.hub import fingerprint, model_folder
 from upturn.progress import note, progress
 
 _BASE_MODELS = {False: "microsoft/DialoGPT-large", True: "microsoft/DialoGPT-medium"}
@@ -25,7 +28,7 @@ _LOG_STEPS = 10
 # The rest may change between a checkpoint and its resumption: the length of the run, and how it is computed.
 _FIXED_SETTINGS = {
     *("batch_dialogues", "learning_rate", "warmup_steps", "max_grad_norm", "weight_decay"),
-    *("max_length", "loss", "eval_dialogues", "seed"),
+    *("max_length", "loss", "eval_dialogues", "seed", "lora_rank"),
 }
 
 
@@ -47,6 +50,17 @@ def learning_rate(settings: Chatbot, step: int, total: int) -> float:
     return settings.learning_rate * ((step + 1) / warmup if step < warmup else (total - step) / (total - warmup))
 
 
+def _lack(file: Path, recipe: Recipe) -> str:
+    """Why a file gave no examples."""
+    if recipe.loss == "assistant":
+        return (
+            f"no conversation in {file} has a reply with the role `assistant` to a user's message. "
+            "Give the messages their roles, or learn every turn with --set chatbot.loss=all."
+        )
+    needed = "a reply that brought a rise" if recipe.loss == "rise" and not recipe.reverse else "two turns"
+    return f"no conversation in {file} has {needed}."
+
+
 class _Training:
     def __init__(
         self, export: Path, output: Path, settings: Chatbot, reverse: bool, ranks: Ranks, held: ExitStack
@@ -59,16 +73,20 @@ class _Training:
         if model.config.is_encoder_decoder:
             raise UpturnError(f"chatbot.base_model must be a causal model, and {base} is an encoder-decoder.")
         model.config.upturn_reverse = reverse
+        if settings.lora_rank:
+            add_adapters(model, settings.lora_rank, settings.lora_alpha)
 
-        recipe = Recipe(min(settings.max_length, max_positions(model)), reverse, settings.loss == "rise")
+        self.template = None if checkpoints.began_with_eos(output) else own_template(self.tokenizer, base)
+        recipe = Recipe(min(settings.max_length, max_positions(model)), reverse, settings.loss, self.template)
         cache, validation = output / WORK_FOLDER / "examples", export / "validation.jsonl"
         self.train = prepare(split_file(export, "train"), self.tokenizer, recipe, cache)
         if not len(self.train):
-            needed = "a reply that brought a rise" if recipe.rise_only else "two turns"
-            raise UpturnError(f"There is nothing to train on: no conversation in {export} has {needed}.")
+            raise UpturnError(f"There is nothing to train on: {_lack(split_file(export, 'train'), recipe)}")
         self.validation: Examples | None = (
             prepare(validation, self.tokenizer, recipe, cache) if validation.exists() else None
         )
+        if self.validation is not None and not len(self.validation):
+            self._note(f"There is nothing to validate on: {_lack(validation, recipe)}")
         if ranks.is_first:
             try:
                 held.enter_context(FileLock(output / WORK_FOLDER / "lock").acquire(blocking=False))
@@ -77,7 +95,11 @@ class _Training:
 
         self.stepper = Stepper(model, settings, recipe.max_length, ranks)
         data = {"train_data": self.train.key, "validation_data": self.validation.key if self.validation else None}
-        identity = {"base_model": base, "reverse": reverse, **settings.model_dump(include=_FIXED_SETTINGS), **data}
+        identity = {"base_model": base, "reverse": reverse, **settings.model_dump(include=_FIXED_SETTINGS)}
+        if settings.lora_rank:
+            # The checkpoint leaves out the frozen weights, so they must not change under it.
+            identity |= {"lora_alpha": settings.lora_alpha, "base_weights": fingerprint(model_folder(base))[:16]}
+        identity |= {"own_template": self.template is not None, **data}
         self.state = checkpoints.resume(output, identity, self.stepper)
         if not ranks.agree(self.state.step):
             raise UpturnError(f"To resume on several nodes, {output} must be a folder that they all share.")
@@ -129,7 +151,7 @@ class _Training:
             self._validate()
         if self.ranks.is_first:
             if not state.evaluations_since_best:
-                checkpoints.save_model(self.output, self.stepper.model, self.tokenizer)
+                checkpoints.save_model(self.output, self.stepper.model, self.tokenizer, self.template)
             checkpoints.write_card(self.output, state, self.total)
             checkpoints.save_checkpoint(self.output, state, self.stepper)
 
