@@ -14,7 +14,9 @@ def posts_frame(spark, pairs):
         for post, parent in pairs
     ]
     constants = {"source": "s", "speaker": "x", "given_label": "neutral", "role": "user", "file": 1, "arrival": 1}
-    return spark.createDataFrame(pa.Table.from_pylist([row | constants for row in rows]))
+    return spark.createDataFrame(pa.Table.from_pylist([row | constants for row in rows])).selectExpr(
+        "*", "timestamp(NULL) AS sent_at", "string(NULL) AS attributes"
+    )
 
 
 def reference_branches(parents):

@@ -43,7 +43,9 @@ SAVED_AS = {
 def test_a_file_as_people_save_it_equals_the_clean_one(way):
     result = read("a.csv", SAVED_AS[way])
     assert (result.texts, result.rejects) == (CLEAN, [])
-    assert result.dialogues[0].dialogue_id == read("a.csv", SAVED_AS["clean"]).dialogues[0].dialogue_id
+    assert {d.dialogue_id for d in result.dialogues} == {
+        d.dialogue_id for d in read("a.csv", SAVED_AS["clean"]).dialogues
+    }
 
 
 @pytest.mark.parametrize("encoding", ["utf-16", "utf-16-be", "utf-32"])
@@ -124,7 +126,7 @@ def test_an_overlong_dialogue_is_rejected_row_by_row():
         ("ticket,said\n1,a", "its columns are 'ticket', 'said'", {"dialogue_id": "Ticket", "text": "said"}),
         ("id,text\n1,a", "ingest.columns.dialogue_id", {"dialogue_id": "id"}),
         ("conv_id,body,message\n1,a,b", "'body' or 'message'", {"text": "body"}),
-        ("conv_id,timestamp,text\n1,01/02/2024,a", "ingest.columns.turn_index", {"turn_index": "none"}),
+        ("conv_id,timestamp,text\n1,soon,a", "ingest.columns.turn_index", {"turn_index": "none"}),
     ],
 )
 def test_what_is_ambiguous_is_asked_and_a_setting_settles_it(content, advice, columns):

@@ -3,15 +3,17 @@
 from typing import NamedTuple
 
 from upturn.config import Ingest
-from upturn.ingest.dialogues import FileFacts, build_dialogues
-from upturn.ingest.reading import extension
-from upturn.ingest.records import InputFile, read_records
+from upturn.ingest.choosing import input_file
+from upturn.ingest.inspection import read_sample
+from upturn.ingest.workbooks import WORKBOOKS
 
 
 class Read(NamedTuple):
     dialogues: list
     posts: list
     rejects: list
+    branches: list
+    skipped: list
 
     @property
     def texts(self):
@@ -23,17 +25,19 @@ class Read(NamedTuple):
     def speakers(self):
         return [[turn.speaker for turn in dialogue.turns] for dialogue in self.dialogues]
 
+    @property
+    def turns(self):
+        return [turn for dialogue in self.dialogues + self.branches for turn in dialogue.turns]
+
 
 def read(name, content, **settings):
     settings = Ingest(**settings)
     content = content if isinstance(content, bytes) else content.encode()
-    files = {1: InputFile(name, "source", extension(name), 1)}
-    lines = ((1, 0, line) for line in content.removesuffix(b"\n").split(b"\n"))
-    records = list(read_records(lines, files, settings))
-    loose = [record for record in records if record.dialogue is None]
-    placed = sorted((record for record in records if record.dialogue), key=lambda record: record[:4])
-    facts = {1: FileFacts(lost=sum(record.post_id is None and not record.skipped for record in loose))}
-    dialogues = list(build_dialogues(iter(placed), files, facts, settings))
-    rejects = [(record.line, record.reason) for record in loose if record.reason]
-    rejects += [(line, reason) for dialogue in dialogues for _, line, reason, _ in dialogue.rejects]
-    return Read([d for d in dialogues if d.turns], [record for record in loose if record.post_id], sorted(rejects))
+    file = input_file(name, name, "source", settings)
+    chunks = [content] if file.suffix in WORKBOOKS else content.removesuffix(b"\n").split(b"\n")
+    sample = read_sample(iter(chunks), file, settings)
+    dialogues, branches = (
+        [d for d in sample.dialogues if d.turns and bool(d.turns[0].post_id) == is_post] for is_post in (False, True)
+    )
+    posts, skipped = [r for r in sample.records if r.post_id], [r.skipped for r in sample.records if r.skipped]
+    return Read(dialogues, posts, sample.rejects, branches, skipped)

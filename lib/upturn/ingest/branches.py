@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from datetime import datetime
 from itertools import groupby
 from operator import itemgetter
 from typing import Any, NamedTuple
@@ -25,6 +26,8 @@ class Post(NamedTuple):
     ends: Sequence[str] | None = None
     # Whether it was part of a dialogue that has been forgotten, and of no other.
     is_closed: bool | None = None
+    sent_at: datetime | None = None
+    attributes: str | None = None
 
 
 def build_branches(rows: Iterator[tuple[Any, ...]], max_turns: int) -> Iterator[Dialogue]:
@@ -97,7 +100,9 @@ def _dialogue(branch: list[Post], fork: int, taken: set[str]) -> Iterator[Dialog
             post.text,
             post.given_label,
             post.post_id,
-            origin=Origin(named=bool(post.speaker), role=post.role),
+            origin=Origin(named=post.speaker is not None, role=post.role),
+            sent_at=post.sent_at,
+            attributes=post.attributes,
         )
         for post in branch
     ]

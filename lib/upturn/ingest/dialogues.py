@@ -1,14 +1,17 @@
 """Put each dialogue's records in order, leaving a gap for every lost turn. This runs on the executors."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from datetime import UTC, datetime
 from decimal import Decimal
 from itertools import groupby, pairwise
 from operator import itemgetter
 from typing import Any, NamedTuple
 
 from upturn.config import Ingest
-from upturn.ingest.entries import UNREADABLE
+from upturn.errors import UpturnError
+from upturn.ingest.entries import BY_TIME, UNREADABLE
 from upturn.ingest.records import InputFile, Record
+from upturn.ingest.times import DAY_FIRST_ADVICE
 from upturn.ingest.turns import Dialogue, Origin, Turn, text_key, turns_of
 from upturn.text.keys import key_of
 
@@ -16,6 +19,8 @@ from upturn.text.keys import key_of
 Slots = list[Record | None]
 # An id this long is no counter that each file starts again.
 DISTINCTIVE_ID_CHARS = 8
+# Long enough for an answer that comes the next day.
+CHANNEL_SILENCE_HOURS = 36
 
 
 class FileFacts(NamedTuple):
@@ -25,6 +30,8 @@ class FileFacts(NamedTuple):
     lost: int = 0
     ids_from_one: bool = True
     turns_from_one: bool = True
+    # None where nothing settles which of day and month comes first.
+    day_first: bool | None = False
 
 
 def build_dialogues(
@@ -33,10 +40,11 @@ def build_dialogues(
     """`rows` are records, together by dialogue and then in file order. `facts` are by scope."""
     for _, group in groupby(rows, itemgetter(0, 1)):
         records = list(map(Record._make, group))
+        file = files[records[0].file]
+        records = _with_times(records, facts[file.scope].day_first, file.path)
         placed = [record for record in records if record.position != UNREADABLE]
         adrift = [record for record in records if record.position == UNREADABLE]
-        file = files[records[0].file]
-        for run in _split_restarts(placed):
+        for run, silence in _pieces(placed, settings):
             if len(run) > settings.max_dialogue_turns:
                 limit = f"ingest.max_dialogue_turns ({settings.max_dialogue_turns:,})"
                 yield _rejected(run + adrift, f"its dialogue is longer than {limit}")
@@ -44,17 +52,67 @@ def build_dialogues(
                 # Turn numbers show where a turn is missing. Times do not.
                 yield _rejected(run + adrift, "a turn of its dialogue has no readable time")
             else:
-                yield _dialogue(run, adrift, file.source, facts[file.scope])
+                yield _dialogue(run, adrift, file.source, facts[file.scope], silence)
             adrift = []
 
 
+def sent_at(record: Record, day_first: bool | None) -> datetime | None:
+    if day_first is None:
+        return record.month_first if record.month_first == record.day_first else None
+    return record.day_first if day_first else record.month_first
+
+
+def _with_times(records: list[Record], day_first: bool | None, path: str) -> list[Record]:
+    """Give a position to each record that its time orders."""
+
+    def placed(day_first: bool) -> list[Record]:
+        times = [sent_at(record, day_first) for record in records]
+        positions = [str(time.replace(tzinfo=UTC).timestamp()) if time else UNREADABLE for time in times]
+        return [
+            r._replace(position=position) if r.position == BY_TIME else r
+            for r, position in zip(records, positions, strict=True)
+        ]
+
+    def order(day_first: bool) -> list[int]:
+        return [r.place for r in sorted((r for r in placed(day_first) if r.position != UNREADABLE), key=_number)]
+
+    if not any(record.position == BY_TIME for record in records):
+        return records
+    if day_first is None and order(True) != order(False):
+        raise UpturnError(
+            f"{path}: nothing shows whether its dates have the day or the month first, and the order of the turns near "
+            f"line {records[0].line} depends on it. {DAY_FIRST_ADVICE}"
+        )
+    return placed(bool(day_first))
+
+
+def _pieces(records: list[Record], settings: Ingest) -> Iterator[tuple[list[Record], int | None]]:
+    """The dialogues under one id, and the silence in seconds at which they were cut apart, if any."""
+    hours = records and records[0].timed and (settings.max_silence_hours or records[0].endless * CHANNEL_SILENCE_HOURS)
+    if hours:
+        return _cut_at_silences(sorted(records, key=_number), round(hours * 3600), settings.max_dialogue_turns)
+    return ((run, None) for run in _split_restarts(records))
+
+
+def _cut_at_silences(records: list[Record], seconds: int, max_turns: int) -> Iterator[tuple[list[Record], int]]:
+    """A channel that is never quiet for so long is cut at shorter silences, until its pieces are within the limit."""
+    cuts = [place for place, (a, b) in enumerate(pairwise(records), 1) if _number(b) - _number(a) > seconds]
+    for start, stop in pairwise([0, *cuts, len(records)]):
+        if stop - start > max_turns and seconds:
+            yield from _cut_at_silences(records[start:stop], seconds // 2, max_turns)
+        else:
+            yield records[start:stop], seconds
+
+
 def _rejected(records: list[Record], reason: str) -> Dialogue:
-    rejects = [(r.file, r.line, r.reason or reason, r.raw or r.text) for r in records]
+    rejects = [(r.file, r.line, r.reason or reason, r.raw or r.text) for r in records if not r.skipped]
     original_id = records[0].original_id
     return Dialogue(None, original_id, original_id and text_key(original_id), [], rejects, readings=0)
 
 
-def _dialogue(records: list[Record], adrift: list[Record], source: str, facts: FileFacts) -> Dialogue:
+def _dialogue(
+    records: list[Record], adrift: list[Record], source: str, facts: FileFacts, silence: int | None
+) -> Dialogue:
     original_id = records[0].original_id
     ordered, clashes, repeated = _order(records)
     rejects = [(r.file, r.line, r.reason, r.raw) for r in records + adrift if r.reason]
@@ -64,7 +122,7 @@ def _dialogue(records: list[Record], adrift: list[Record], source: str, facts: F
     family = text_key(original_id or "".join(map(text_key, texts)))
     # Neither changes as the dialogue grows, so it has this id however it was cut into files.
     dialogue_id = key_of(family, texts[0])
-    slots = _slots(_with_gaps(ordered, facts.lost, len(adrift)), source, facts)
+    slots = _slots(_with_gaps(ordered, facts.lost, len(adrift)), source, facts, silence)
     return Dialogue(dialogue_id, original_id, family, turns_of(slots, dialogue_id), rejects, repeated_rows=repeated)
 
 
@@ -134,7 +192,7 @@ def _gap_width(lost_rows: int) -> int:
     return lost_rows if lost_rows < 3 else 2 - lost_rows % 2
 
 
-def _slots(records: Slots, source: str, facts: FileFacts) -> list[Turn]:
+def _slots(records: Slots, source: str, facts: FileFacts, silence: int | None) -> list[Turn]:
     first = next(filter(None, records))
     id_length = len(first.original_id or "")
     if _is_numbered(first):
@@ -144,7 +202,25 @@ def _slots(records: Slots, source: str, facts: FileFacts) -> list[Turn]:
         shared = Origin(ordered_by=ordered_by, afresh=facts.ids_from_one or id_length <= 3)
 
     def slot(r: Record) -> Turn:
-        origin = Origin(r.file, r.line, shared.ordered_by, r.position, shared.afresh, r.at_end, bool(r.speaker), r.role)
-        return Turn(source=source, speaker=r.speaker, text=r.text, given_label=r.given_label, origin=origin)
+        origin = Origin(
+            r.file,
+            r.line,
+            shared.ordered_by,
+            r.position,
+            shared.afresh,
+            r.at_end,
+            r.speaker is not None,
+            r.role,
+            silence=silence,
+        )
+        return Turn(
+            source=source,
+            speaker=r.speaker,
+            text=r.text,
+            given_label=r.given_label,
+            origin=origin,
+            sent_at=sent_at(r, facts.day_first),
+            attributes=r.attributes,
+        )
 
     return [slot(record) if record else Turn(origin=shared) for record in records]

@@ -3,12 +3,22 @@
 import json
 import re
 from decimal import Decimal
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from upturn.labels import Label
 
+if TYPE_CHECKING:
+    from upturn.ingest.times import Time
+
 # The position of a turn whose number or time could not be read.
 UNREADABLE = "?"
+# The position of a turn that its `time` orders.
+BY_TIME = "time"
+# In an input that names its speakers, one whose name is gone.
+UNKNOWN_SPEAKER = ""
+# What Reddit leaves in place of a text or an author.
+GONE = ("[deleted]", "[removed]")
+DELETED, MEDIA, NOTICES = "deleted turns", "media", "notices"
 
 _WHOLE_FLOAT = re.compile(r"(\d+)[.,]0+")
 _SCIENTIFIC = re.compile(r"\d(?:[.,]\d+[eE]\+?|[eE]\+)\d{1,2}")
@@ -43,10 +53,14 @@ class Entry(NamedTuple):
     parent_id: str | None = None
     problem: str | None = None
     role: str | None = None
-    # Why it is not speech. Such an entry is counted, and leaves no gap.
+    # Why it is not speech. Such an entry is counted, and leaves no gap unless it is `DELETED`.
     skipped: str | None = None
     # Whether one row holds its whole dialogue.
     listed: bool = False
+    time: "Time | None" = None
+    attributes: dict[str, str] | None = None
+    # Whether its dialogue is a whole channel, which is cut at long silences.
+    endless: bool = False
 
 
 def as_text(value: Any) -> str | None:

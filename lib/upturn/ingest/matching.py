@@ -34,6 +34,8 @@ def match(old: Slots, new: Slots, original_id: str | None, *, may_correct: bool)
         found = _align(old, new, kind)
         if _is_the_same(old, new, found, may_correct) or _continues(old, new, found, original_id or ""):
             return found
+    if kind == "time" and _silence(old, new) is not None:
+        return None
     found = _align(old, new, None)
     if kind in ("number", "time"):
         # An export may have been renumbered, or saved in another time zone.
@@ -166,9 +168,17 @@ def _continues(old: Slots, new: Slots, found: Match, original_id: str) -> bool:
     if kind == "number":
         return not may_restart or position(earlier[0]) <= 1
     silence = position(later[0]) - position(earlier[-1])
+    if kind == "time" and (limit := _silence(old, new)) is not None:
+        return -TIME_GRAIN_SECONDS <= silence <= limit
     if kind == "time" and position(earlier[0]) > _EARLIEST_DATE and silence <= _SHORT_SILENCE_SECONDS:
         return not may_restart or _have_same_people(earlier, later)
     return not may_restart and (len(original_id) >= DISTINCTIVE_ID_CHARS or _have_same_people(earlier, later))
+
+
+def _silence(old: Slots, new: Slots) -> int | None:
+    """The silence that ends a dialogue, if both are pieces of a channel."""
+    limits = [slots[_said(slots)[0]].origin.silence for slots in (old, new)]
+    return None if None in limits else min(limit or 0 for limit in limits)
 
 
 def _have_same_people(earlier: Slots, later: Slots) -> bool:

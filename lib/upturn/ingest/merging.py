@@ -55,7 +55,15 @@ def _better(old: Turn, new: Turn) -> Turn:
         role=new.origin.role or (None if is_same_file else old.origin.role),
     )
     label, source = new.given_label or old.given_label, old.source if new.text == old.text else new.source
-    return Turn(source=source, speaker=speaker_from.speaker, text=new.text, given_label=label, origin=origin)
+    return Turn(
+        source=source,
+        speaker=speaker_from.speaker,
+        text=new.text,
+        given_label=label,
+        origin=origin,
+        sent_at=new.sent_at or old.sent_at,
+        attributes=new.attributes or old.attributes,
+    )
 
 
 def _by_position(ours: list[Turn], theirs: list[Turn], is_inner: bool) -> list[Turn]:

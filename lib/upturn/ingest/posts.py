@@ -1,6 +1,7 @@
 """Which posts are new, and which are another reading of a stored one."""
 
 from collections.abc import Iterator, Mapping
+from datetime import datetime
 from functools import partial
 from itertools import groupby
 from operator import itemgetter
@@ -29,6 +30,8 @@ class PostRow(NamedTuple):
     role: str | None
     content_key: str | None
     at_end: bool | None
+    sent_at: datetime | None
+    attributes: str | None
     is_stored: bool
     # Whether most of the posts that its file shares with the warehouse are unchanged.
     file_is_known: bool | None
@@ -36,7 +39,8 @@ class PostRow(NamedTuple):
 
 _SCHEMA = (
     "post_id string, source string, parent_id string, speaker string, text string, given_label string, "
-    "turn_key string, file long, arrival int, role string, content_key string, at_end boolean, is_stored boolean, "
+    "turn_key string, file long, arrival int, role string, content_key string, at_end boolean, sent_at timestamp, "
+    "attributes string, is_stored boolean, "
     "file_is_known boolean"
 )
 
@@ -124,5 +128,7 @@ def _better(old: PostRow, new: PostRow, restore: bool) -> PostRow:
         given_label=new.given_label or old.given_label,
         role=new.role or (None if old.file == new.file else old.role),
         at_end=old.at_end if unchanged else new.at_end,
+        sent_at=new.sent_at or old.sent_at,
+        attributes=new.attributes or old.attributes,
         is_stored=old.is_stored,
     )

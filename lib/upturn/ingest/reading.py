@@ -1,15 +1,17 @@
 """One file's lines in, its entries out: tell the format, and call its reader. Knows nothing of Spark."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import chain, islice
 from pathlib import PurePosixPath
+from typing import NamedTuple
 
-from upturn.config import Format, Ingest
+from upturn.config import Ingest
 from upturn.errors import UpturnError
 from upturn.ingest.columns import CONTEXTS, RESPONSES, Layout
 from upturn.ingest.entries import Entry, Row
 from upturn.ingest.formats import (
+    channels,
     dailydialog,
     empathetic,
     messages,
@@ -18,20 +20,23 @@ from upturn.ingest.formats import (
     threads,
     topicalchat,
     turns,
+    whatsapp,
 )
-from upturn.ingest.json_rows import json_rows
-from upturn.text.delimited import Header, column_key, find_header, header_candidates, peek, read_rows
+from upturn.ingest.json_rows import ARCHIVE_START, dig, json_rows, leaves
+from upturn.ingest.speech import as_spoken
+from upturn.text.delimited import Header, find_header, header_candidates, peek, read_rows
 
 JSON_LINES = (".jsonl", ".ndjson")
 DELIMITED = (".csv", ".tsv", ".tab")
 _SAMPLE_ROWS = 1000
 
-_LINE_READERS: dict[Format, Callable[[Iterable[str]], Iterator[Entry]]] = {
-    "text": text.read,
-    "dailydialog": dailydialog.read,
-    "personachat": personachat.read,
+_LINE_READERS: dict[str, Callable[[Iterable[str], str], Iterator[Entry]]] = {
+    "text": lambda lines, _: text.read(lines),
+    "dailydialog": lambda lines, _: dailydialog.read(lines),
+    "personachat": lambda lines, _: personachat.read(lines),
+    "whatsapp": whatsapp.read,
 }
-_ROW_READERS: dict[Format, Callable[[Iterable[Row], Layout, Sequence[Row]], Iterator[Entry]]] = {
+_ROW_READERS: dict[str, Callable[[Iterable[Row], Layout, Sequence[Row]], Iterator[Entry]]] = {
     "turns": turns.read,
     "meld": turns.read,
     "empathetic": empathetic.read,
@@ -39,7 +44,31 @@ _ROW_READERS: dict[Format, Callable[[Iterable[Row], Layout, Sequence[Row]], Iter
     "wizard": messages.read,
     "topicalchat": topicalchat.read,
     "threads": threads.read,
+    **{name: app.read for name, app in channels.APPS.items()},
 }
+_OTHER_SUFFIXES = {
+    ".py",
+    ".js",
+    ".java",
+    ".c",
+    ".h",
+    ".sh",
+    ".sql",
+    ".css",
+    ".html",
+    ".htm",
+    ".xml",
+    ".yaml",
+    ".yml",
+    ".toml",
+}
+
+
+class Reading(NamedTuple):
+    format: str
+    entries: Iterator[Entry]
+    # The column for each part. It is filled in when the first entry is read.
+    columns: Mapping[str, str] = {}
 
 
 def extension(name: str) -> str:
@@ -47,64 +76,97 @@ def extension(name: str) -> str:
     return PurePosixPath(name.lower().removesuffix(".gz").removesuffix(".bz2")).suffix
 
 
-def read_entries(lines: Iterable[str], suffix: str, settings: Ingest, *, in_order: bool = True) -> Iterator[Entry]:
+def read_entries(lines: Iterable[str], path: str, suffix: str, settings: Ingest, *, in_order: bool = True) -> Reading:
     """`in_order` is false for a table, whose rows have no order of their own."""
     head, lines = peek(lines)
     first = next((line.strip() for line in head if line.strip()), "")
     if not first and len(head) < 50:
-        return iter(())
-    is_json = suffix in (".json", *JSON_LINES) or (suffix not in DELIMITED and first.startswith(('{"', "[{", '["')))
-    header = None if is_json else find_header(head, partial(_is_header, settings=settings, is_csv=suffix in DELIMITED))
+        return Reading("empty", iter(()))
+    starts_as_json = first.startswith(('{"', "[{", '["')) or first in ("[", "{") or bool(ARCHIVE_START.match(first))
+    is_json = suffix in (".json", *JSON_LINES) or (suffix not in DELIMITED and starts_as_json)
+    header = None if is_json else find_header(head, partial(is_header, settings=settings, is_csv=suffix in DELIMITED))
 
-    format = settings.format
+    format: str = settings.format
     if format == "auto" and not is_json and not header and suffix not in DELIMITED:
-        format = _line_format(head)
+        format = _line_format(head, suffix)
     if format in _LINE_READERS:
-        return _LINE_READERS[format](lines)
+        return Reading(format, _LINE_READERS[format](lines, path))
 
     if is_json:
         rows = json_rows(lines, may_be_document=suffix not in JSON_LINES)
+        sample = list(islice(rows, _SAMPLE_ROWS))
+        if not (names := list(dict.fromkeys(name for row in sample if not row.problem for name in leaves(row.values)))):
+            return Reading(
+                "empty",
+                (
+                    Entry(row.line, row.original, problem=row.problem or "an empty object")
+                    for row in chain(sample, rows)
+                ),
+            )
+        objects = {name.partition(".")[0] for name in names if "." in name}
+        # An object that is null in some rows is no column of its own.
+        layout = Layout(
+            [
+                name
+                for name in names
+                if name not in objects or any(not isinstance(row.values.get(name), dict | None) for row in sample)
+            ],
+            settings,
+            path,
+        )
+        rows = _keyed_rows(chain(sample, rows), layout)
     else:
         # With no header that is known, the widest line is the likeliest, and an error will quote it.
         header = header or max(header_candidates(head), key=lambda line: sum(map(bool, line.names)))
-        rows = _delimited_rows(lines, header, Layout(header.names, settings.columns))
+        rows = _delimited_rows(lines, header, layout := Layout(header.names, settings, path))
     sample = list(islice(rows, _SAMPLE_ROWS))
-    names = (
-        header.names if header else list(dict.fromkeys(key for row in sample if not row.problem for key in row.values))
-    )
-    if not header and not names:
-        return (Entry(row.line, row.original, problem=row.problem or "an empty object") for row in chain(sample, rows))
-    layout = Layout(names, settings.columns)
     format = _row_format(layout, sample) if format == "auto" else format
     if not in_order and _ROW_READERS[format] is turns.read and not layout.find("turn_index"):
         layout.require("turn_index")
-    return _ROW_READERS[format](chain(sample, rows), layout, sample)
+    return Reading(format, as_spoken(_ROW_READERS[format](chain(sample, rows), layout, sample)), layout.used)
 
 
-def _is_header(names: list[str], settings: Ingest, is_csv: bool) -> bool:
-    layout = Layout(names, settings.columns)
-    has_ids = layout.candidates("dialogue_id") or layout.candidates("post_id")
+def is_header(names: list[str], settings: Ingest, is_csv: bool = True) -> bool:
+    layout = Layout(names, settings)
+    has_ids = layout.candidates("dialogue_id") or layout.candidates("post_id") or turns.is_one_channel(layout)
     has_list = is_csv and layout.candidates("messages") and not layout.candidates("text")
     return bool(
         (layout.candidates("text") and has_ids) or has_list or (layout.among(CONTEXTS) and layout.among(RESPONSES))
     )
 
 
-def _line_format(head: list[str]) -> Format:
+def _line_format(head: list[str], suffix: str) -> str:
     lines = [line for line in head if line.strip()]
+    if whatsapp.matches(head):
+        return "whatsapp"
     if any(dailydialog.END_OF_TURN in line for line in lines):
         return "dailydialog"
     numbered = sum(bool(personachat.PERSONA.match(line) or personachat.EXCHANGE.match(line)) for line in lines)
-    return "personachat" if 2 * numbered > len(lines) else "text"
+    if 2 * numbered > len(lines):
+        return "personachat"
+    if kind := text.other_kind(head) or ("code or markup" if suffix in _OTHER_SUFFIXES else None):
+        raise UpturnError(f"it looks like {kind}, and not like dialogue. If each line is a turn, give --format text.")
+    return "text"
 
 
-def _row_format(layout: Layout, sample: Sequence[Row]) -> Format:
+def _keyed_rows(rows: Iterable[Row], layout: Layout) -> Iterator[Row]:
+    paths = {layout.key(path): path for path in layout.paths}
+    for row in rows:
+        values = {layout.key(name): value for name, value in row.values.items()}
+        yield row._replace(values=values | {key: dig(row.values, path) for key, path in paths.items()})
+
+
+def _row_format(layout: Layout, sample: Sequence[Row]) -> str:
+    if app := channels.recognise(layout, sample):
+        return app
+    if turns.is_one_channel(layout):
+        return "turns"
     if topicalchat.matches(layout, sample):
         return "topicalchat"
     if empathetic.matches(layout):
         return "empathetic"
     is_turns = bool(layout.candidates("dialogue_id") and layout.candidates("text"))
-    fitting: dict[Format, bool] = {
+    fitting: dict[str, bool] = {
         "messages": messages.matches(layout, sample),
         "threads": threads.matches(layout),
         # Posts often name their conversation as well as their parent. Only turn numbers make that a choice.
@@ -122,12 +184,12 @@ def _row_format(layout: Layout, sample: Sequence[Row]) -> Format:
     missing = "dialogue_id" if layout.candidates("text") else "text"
     raise UpturnError(
         f"cannot tell its format; {layout}. For a turn a row, name the columns with --set "
-        f"ingest.columns.{missing}=NAME; for other layouts see --format and docs/inputs.md."
+        f"ingest.columns.{missing}=NAME. If the whole file is one chat, set ingest.dialogue_from=file."
     )
 
 
 def _delimited_rows(lines: Iterable[str], header: Header, layout: Layout) -> Iterator[Row]:
-    keys, width = [column_key(name) for name in header.names], len(header.names)
+    keys, width = [layout.key(name) for name in header.names], len(header.names)
     # Empty cells at the end of a row are often left off, but a row that stops short of its text is broken.
     needed = max((keys.index(key) + 1 for key in layout.candidates("text")[:1]), default=1)
     native = empathetic.is_native(layout)

@@ -3,16 +3,19 @@
 import codecs
 import json
 from collections.abc import Iterable, Iterator, Mapping
-from functools import lru_cache
+from contextlib import contextmanager
+from datetime import datetime
+from functools import lru_cache, partial
 from itertools import chain, groupby, pairwise
 from operator import itemgetter
 from typing import Any, NamedTuple
 
 from upturn.config import Ingest
 from upturn.errors import UpturnError
-from upturn.ingest.entries import Entry
-from upturn.ingest.reading import read_entries
+from upturn.ingest.entries import DELETED, Entry
+from upturn.ingest.reading import Reading, is_header, read_entries
 from upturn.ingest.roles import chosen_role
+from upturn.ingest.workbooks import WORKBOOKS, sheet_lines
 from upturn.text.cleaning import clean_text
 from upturn.text.delimited import with_mac_lines
 from upturn.text.keys import key_of
@@ -59,13 +62,19 @@ class Record(NamedTuple):
     skipped: str | None = None
     listed: bool = False
     at_end: bool = False
+    # The two readings of its time. Only the whole column shows which is right.
+    month_first: datetime | None = None
+    day_first: datetime | None = None
+    # As JSON: Spark cannot compare maps.
+    attributes: str | None = None
+    endless: bool = False
 
 
 RECORD_SCHEMA = (
     "scope long, dialogue string, file long, place long, line long, original_id string, position string, "
     "timed boolean, lost_before long, speaker string, text string, given_label string, post_id string, "
     "parent_id string, turn_key string, reason string, raw string, role string, skipped string, "
-    "listed boolean, at_end boolean"
+    "listed boolean, at_end boolean, month_first timestamp, day_first timestamp, attributes string, endless boolean"
 )
 
 
@@ -74,13 +83,34 @@ def read_records(
 ) -> Iterator[Record]:
     """`lines` are (file, piece, bytes), in order. A table comes in several pieces, and a file in one."""
     for (file_id, piece), group in groupby(lines, itemgetter(0, 1)):
-        file = files[file_id]
-        try:
-            text = _decode(map(itemgetter(2), group), settings.encoding if file.is_text else "utf-8", settings)
-            entries = read_entries(text, file.suffix, settings, in_order=not file.is_table)
-            yield from _records(entries, file_id, piece, file, settings)
-        except UpturnError as error:
-            raise UpturnError(f"{file.path}: {error}") from None
+        yield from read_file(map(itemgetter(2), group), files[file_id], settings, file_id, piece)[1]
+
+
+def read_file(
+    chunks: Iterator[bytes | None], file: InputFile, settings: Ingest, file_id: int, piece: int = 0
+) -> tuple[Reading, Iterator[Record]]:
+    def records() -> Iterator[Record]:
+        with _naming(file):
+            yield from _records(reading.entries, file_id, piece, file, settings)
+
+    with _naming(file):
+        if file.suffix in WORKBOOKS:
+            if (content := next(chunks)) is None:
+                raise UpturnError(f"a workbook may be ingest.max_record_mb ({settings.max_record_mb}) at most.")
+            lines, suffix = sheet_lines(content, partial(is_header, settings=settings)), ".csv"
+        else:
+            lines, suffix = _decode(chunks, settings.encoding if file.is_text else "utf-8", settings), file.suffix
+        reading = read_entries(lines, file.path, suffix, settings, in_order=not file.is_table)
+    return reading, records()
+
+
+@contextmanager
+def _naming(file: InputFile) -> Iterator[None]:
+    try:
+        yield
+    except UpturnError as error:
+        hint = " `upturn inspect FILE` tries settings in a second." if "its columns are" in str(error) else ""
+        raise UpturnError(f"{file.path}: {error}{hint}") from None
 
 
 def _decode(chunks: Iterable[bytes | None], encoding: str, settings: Ingest) -> Iterator[str]:
@@ -111,11 +141,13 @@ def _records(entries: Iterable[Entry], file_id: int, piece: int, file: InputFile
     lost = 0
     for place, (entry, following) in enumerate(pairwise(chain(entries, [None]))):
         assert entry is not None
-        if entry.skipped:
+        is_gap = entry.skipped == DELETED and bool(entry.dialogue or entry.post_id)
+        # A post with nothing to say still links its replies to its parent.
+        if entry.skipped and not (is_gap or entry.post_id):
             yield Record(file_id, None, file_id, place, entry.line, skipped=entry.skipped)
             continue
         speaker = entry.speaker and _clean_name(entry.speaker)
-        text, reason = (None, entry.problem) if entry.problem else _checked(entry.text, settings)
+        text, reason = (None, entry.problem) if entry.problem or entry.skipped else _checked(entry.text, settings)
         is_post = entry.post_id is not None
         # Only a dialogue with an id of its own can have rows in other pieces and files.
         spreads = entry.position is not None and entry.dialogue == entry.original_id
@@ -138,8 +170,15 @@ def _records(entries: Iterable[Entry], file_id: int, piece: int, file: InputFile
             reason,
             _raw(entry.original) if reason else None,
             chosen_role(speaker, entry.role, settings.assistants),
+            skipped=None if reason else entry.skipped,
             listed=entry.listed,
             at_end=following is None and file.is_text,
+            month_first=entry.time and entry.time.month_first,
+            day_first=entry.time and entry.time.day_first,
+            attributes=json.dumps(entry.attributes, ensure_ascii=False, separators=(",", ":"))
+            if entry.attributes
+            else None,
+            endless=entry.endless,
         )
         lost += entry.dialogue is None and not is_post
 

@@ -80,16 +80,18 @@ def role_of_name(name: str) -> str | None:
     return ASSISTANT if _ASSISTANT_WORDS.intersection(words[:1] + words[-1:]) else _WHOLE_NAMES.get(whole)
 
 
+def are_named_by_role(speakers: Sequence[str]) -> bool:
+    """Of a file's turns. One `Customer` in a TV script is a character, and `agent_1` and `agent_2` alone are equals."""
+    roles = list(map(role_of_name, speakers))
+    return 5 * sum(map(bool, roles)) >= len(roles) and (len(set(roles)) > 1 or len(set(speakers)) == 1)
+
+
 def dialogue_roles(speakers: Sequence[str | None], stated: Sequence[str | None]) -> list[str | None] | None:
     """Each turn's role, or None if nothing here tells. Once one side is known, everyone else is the other."""
     if EQUAL in stated:
         return [None] * len(speakers)
-    if any(stated):
-        known = {speaker: role for speaker, role in zip(speakers, stated, strict=True) if speaker and role}
-    else:
-        known = {speaker: role for speaker in speakers if speaker and (role := role_of_name(speaker))}
-        # Topical-Chat's `agent_1` and `agent_2` are equals.
-        if not known or (len(set(known.values())) == 1 and 1 < len(known) == len(set(filter(None, speakers)))):
-            return None
-    others = USER if ASSISTANT in (*known.values(), *stated) else ASSISTANT
+    if not any(stated):
+        return None
+    known = {speaker: role for speaker, role in zip(speakers, stated, strict=True) if speaker and role}
+    others = USER if ASSISTANT in stated else ASSISTANT
     return [role or (speaker and known.get(speaker, others)) for speaker, role in zip(speakers, stated, strict=True)]

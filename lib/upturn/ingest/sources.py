@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from datetime import datetime
 from fnmatch import fnmatchcase
 from functools import reduce
-from pathlib import PurePosixPath
 from typing import NamedTuple
 from urllib.parse import quote, unquote
 
@@ -19,20 +18,16 @@ from pyspark.sql import functions as F
 
 from upturn.config import Ingest
 from upturn.errors import UpturnError, first_line
+from upturn.ingest.choosing import READABLE, dialogue_files, file_number, input_file, stem
 from upturn.ingest.inputs import TABLE_PREFIX, is_glob, local_files
-from upturn.ingest.reading import DELIMITED, JSON_LINES, extension
+from upturn.ingest.reading import extension
 from upturn.ingest.records import InputFile
+from upturn.ingest.workbooks import WORKBOOKS
 from upturn.locations import Location
-from upturn.progress import note
 from upturn.spark.files import File, Folder
 from upturn.text.keys import key_of
 
-_READABLE = (".txt", ".json", ".parquet", *JSON_LINES, *DELIMITED)
-_UNREADABLE = (".xlsx", ".xls", ".ods", ".zip", ".tar", ".tgz", ".zst", ".xz", ".pdf", ".docx")
-# What lies beside the dialogues in a download: notes, and DailyDialog's lists of numbers.
-_NOT_DIALOGUES = re.compile(r"(readme|licen[cs]e|dialogues_(act|emotion|topic))(\W|_|$)", re.IGNORECASE)
 _MAX_DOCUMENT_BYTES = 2**30
-_PART_FILE = re.compile(r"part[-.]\d+")
 
 
 @dataclass(frozen=True)
@@ -57,7 +52,7 @@ class Source:
 
     @property
     def id(self) -> int:
-        return _number(self.uri)
+        return file_number(self.uri)
 
 
 def find_sources(spark: SparkSession, inputs: Sequence[str], settings: Ingest) -> list[Source]:
@@ -71,11 +66,13 @@ def read_lines(spark: SparkSession, sources: Sequence[Source], settings: Ingest)
     parts = [_table_lines(spark, source) for source in sources if source.file.is_table]
     parquet = defaultdict(list)
     for source in sources:
-        if not source.file.is_table and not source.file.is_text:
+        if not (source.file.is_table or source.file.is_text or source.file.suffix in WORKBOOKS):
             parquet[source.file.scope].append(source.location.for_reader)
     for paths in parquet.values():
         parts.append(_file_lines(spark.read.parquet(*paths), _AS_JSON, ids))
     parts += [_hidden_lines(spark, source, settings) for source in sources if source.is_hidden]
+    if books := [source.location.for_reader for source in sources if source.file.suffix in WORKBOOKS]:
+        parts.append(_file_lines(spark.read.format("binaryFile").load(books), "content", ids))
     if texts := [source.location.for_reader for source in sources if source.file.is_text and not source.is_hidden]:
         # The text reader passes bytes through untouched, whatever their encoding.
         parts.append(_file_lines(spark.read.text(texts, lineSep="\n"), "value", ids))
@@ -150,20 +147,13 @@ def _find(spark: SparkSession, location: str, settings: Ingest) -> list[Source]:
 
     place, pattern = Location.parse(location), is_glob(location)
     if not pattern and (not place.path or place.path.is_dir()) and DeltaTable.isDeltaTable(spark, place.for_spark):
-        return [_table(place.for_spark, settings.source or _stem(place.name))]
+        return [_table(place.for_spark, settings.source or stem(place.name))]
     files = [*_visible_files(spark, place, pattern), *_hidden_files(spark, location, place, pattern)]
     names_one_file = not pattern and len(files) == 1 and files[0].name == place.name
-    if not names_one_file:
-        wanted = [file for file in files if _is_dialogue_file(file.name, pattern or settings.format != "auto")]
-        if passed_over := sorted({file.name for file in files} - {file.name for file in wanted}):
-            note(f"Passed over in {location}: {', '.join(passed_over[:5])}{', ...' if passed_over[5:] else ''}")
-        files = wanted
-    if not files:
-        raise UpturnError(
-            f"{location} holds no data. upturn reads files that are not empty, end in {', '.join(_READABLE)} "
-            "(or .gz), and whose names do not begin with a dot."
-        )
-    folder = None if names_one_file or pattern else _stem(place.name)
+    if not (names_one_file and files):
+        wanted = dialogue_files(location, [unquote(file.uri) for file in files], pattern or settings.format != "auto")
+        files = [file for file in files if unquote(file.uri) in wanted]
+    folder = None if names_one_file or pattern else stem(place.name)
     return [_file(*file, folder, settings) for file in files]
 
 
@@ -199,42 +189,22 @@ def _hidden_files(spark: SparkSession, typed: str, place: Location, pattern: boo
         _Listed(quote(file.location.for_spark, "/:"), file.size, datetime.fromtimestamp(file.modified))
         for file in found
         if file.size
-        and (file.location == place or extension(file.location.name) in _READABLE)
+        and (file.location == place or extension(file.location.name) in READABLE)
         and not re.search("/[_.]", str(file.location.parent).removeprefix(str(root)))
     ]
 
 
-def _is_dialogue_file(name: str, any_extension: bool) -> bool:
-    readable = extension(name) in _READABLE or (any_extension and extension(name) not in _UNREADABLE)
-    return readable and not _NOT_DIALOGUES.match(name)
-
-
 def _file(uri: str, size: int, modified: datetime, folder: str | None, settings: Ingest) -> Source:
     path, suffix = re.sub(r"^file:/+", "/", unquote(uri)), extension(unquote(uri))
-    if suffix in _UNREADABLE:
-        raise UpturnError(f"{path}: upturn does not read {suffix} files. Save or unpack it as CSV, JSON or text.")
     if suffix == ".json" and size > _MAX_DOCUMENT_BYTES:
         raise UpturnError(f"{path}: a .json file may be 1 GiB at most. JSON lines, named .jsonl, have no limit.")
-    # Spark and Dask spread one table over part files, so a dialogue's rows may be in any of them.
-    is_part = _PART_FILE.match(PurePosixPath(path).name)
-    parent = PurePosixPath(re.sub(r"/[^/=]+=[^/]*(?=/)", "", path)).parent
-    source = settings.source or folder or _stem(str(parent) if is_part else path)
-    is_text = suffix != ".parquet"
-    file = InputFile(path, source, suffix if is_text else ".jsonl", _number(str(parent) if is_part else uri), is_text)
+    file = input_file(path, uri, folder, settings)
     how = settings.model_dump(exclude={"source", "max_reject_share"}, exclude_defaults=True)
     return Source(file, uri, size, key_of(uri, size, modified, how), modified.timestamp())
 
 
 def _table(uri: str, source: str) -> Source:
     return Source(
-        InputFile(uri.removeprefix("file:"), source, ".jsonl", _number(uri), is_text=False, is_table=True),
+        InputFile(uri.removeprefix("file:"), source, ".jsonl", file_number(uri), is_text=False, is_table=True),
         uri,
     )
-
-
-def _stem(path: str) -> str:
-    return re.sub(r"(\.\w{2,8})?(\.gz|\.bz2)?$", "", PurePosixPath(path).name, count=1, flags=re.IGNORECASE)
-
-
-def _number(text: str) -> int:
-    return int(key_of(text)[:15], 16)

@@ -8,6 +8,7 @@ from pyspark.sql import functions as F
 from upturn.ingest.branches import Post, build_branches
 from upturn.ingest.turns import DIALOGUE_SCHEMA
 from upturn.spark.rows import map_rows, materialised
+from upturn.warehouse.tables import POST_CONTENT
 
 
 def thread_dialogues(posts: DataFrame, touched: DataFrame, marks: DataFrame, max_turns: int) -> DataFrame:
@@ -49,7 +50,7 @@ def link_parents(posts: DataFrame) -> DataFrame:
     """One row for each distinct post, with its parent's key: null if that is missing, or the post itself."""
     best_copy = F.struct(F.col("text").isNull(), "arrival", "file")
     distinct = posts.groupBy("turn_key").agg(
-        F.min_by(F.struct("post_id", "source", "speaker", "text", "given_label", "role"), best_copy).alias("post"),
+        F.min_by(F.struct("post_id", *POST_CONTENT), best_copy).alias("post"),
         F.min(F.struct("arrival", "file", "parent_id")).alias("first"),
     )
     bearers = posts.groupBy(F.col("post_id").alias("parent_id")).agg(
@@ -66,7 +67,7 @@ def link_parents(posts: DataFrame) -> DataFrame:
     nearest = F.array_min(F.transform("bearers", distance))["key"]
     parent_key = F.when(F.col("parent_id") != F.col("post_id"), nearest).alias("parent_key")
     joined = distinct.select("turn_key", "post.*", "first.*").join(bearers, "parent_id", "left")
-    return joined.select("turn_key", parent_key, "post_id", "source", "speaker", "text", "given_label", "role")
+    return joined.select("turn_key", parent_key, "post_id", *POST_CONTENT)
 
 
 def find_trees(linked: DataFrame) -> tuple[DataFrame, int]:

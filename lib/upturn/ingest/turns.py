@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Sequence
+from datetime import datetime
 from typing import Any, Literal, NamedTuple
 
 from upturn.ingest.roles import dialogue_roles
@@ -30,6 +31,8 @@ class Origin(NamedTuple):
     # The positions of the rows that were lost next to it; null for one that is not known.
     lost_before: Sequence[str | None] | None = None
     lost_after: Sequence[str | None] | None = None
+    # The seconds of silence at which its channel was cut.
+    silence: int | None = None
 
 
 class Turn(NamedTuple):
@@ -44,6 +47,9 @@ class Turn(NamedTuple):
     origin: Origin = Origin()
     # A forgotten turn has this hash in place of its text.
     text_key: str | None = None
+    sent_at: datetime | None = None
+    # As JSON.
+    attributes: str | None = None
 
     @property
     def is_lost(self) -> bool:
@@ -88,7 +94,7 @@ class Dialogue(NamedTuple):
 
 TURN_TYPE = (
     "struct<turn_index int, turn_key string, source string, speaker string, text string, given_label string, "
-    f"post_id string, role string, origin {ORIGIN_TYPE}, text_key string>"
+    f"post_id string, role string, origin {ORIGIN_TYPE}, text_key string, sent_at timestamp, attributes string>"
 )
 DIALOGUE_SCHEMA = (
     f"dialogue_id string, original_id string, family string, turns array<{TURN_TYPE}>, "
@@ -139,7 +145,7 @@ def _speakers(slots: Sequence[Turn]) -> list[str | None]:
     """`Ann` and `ann` are one speaker."""
     spellings: dict[str, str] = {}
     names = (None if slot.is_lost else slot.speaker for slot in slots)
-    return [name and spellings.setdefault(name.casefold(), name) for name in names]
+    return [spellings.setdefault(name.casefold(), name) if name else None for name in names]
 
 
 def _origin(turn: dict[str, Any]) -> Origin:

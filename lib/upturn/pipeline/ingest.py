@@ -6,7 +6,7 @@ from contextlib import ExitStack
 from functools import partial
 
 import pyarrow as pa
-from pyspark.sql import DataFrame
+from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from upturn.config import Settings
@@ -14,6 +14,7 @@ from upturn.errors import UpturnError
 from upturn.ingest.dialogues import FileFacts, build_dialogues
 from upturn.ingest.records import RECORD_SCHEMA, InputFile, read_records
 from upturn.ingest.sources import Source, find_sources, read_lines
+from upturn.ingest.times import DAY_FIRST_ADVICE, DateEvidence, is_day_first
 from upturn.ingest.turns import DIALOGUE_SCHEMA
 from upturn.pipeline.storing import Storing
 from upturn.progress import note, working
@@ -69,6 +70,7 @@ class _Batch:
         self.files: Mapping[int, InputFile] = {source.id: source.file for source in sources}
         self.counts: Counter[str] = Counter()
         self._held = held
+        self._day_first: dict[int, bool | None] = {}
         oldest_first = sorted(sources, key=lambda source: (source.modified, source.file.path))
         file_order = {source.id: place for place, source in enumerate(oldest_first)}
         self._storing = Storing(log, settings, file_order, restore, self.counts)
@@ -85,6 +87,7 @@ class _Batch:
         self._check_rejects(records, read)
 
         posts = records.where(F.col("post_id").isNotNull()).join(self._names, "file", "inner")
+        posts = posts.withColumn("sent_at", self._sent_at())
         stored = self._storing.store(read, posts if self.counts["posts"] else None)
         self._commit_rejects(records, stored)
         ledger = [
@@ -111,26 +114,59 @@ class _Batch:
             F.count("*").alias("rows"),
             F.count("post_id").alias("posts"),
             F.count_if(F.col("dialogue").isNull() & F.col("post_id").isNull()).alias("lost"),
+            F.count_if(F.col("month_first").isNotNull() & F.col("day_first").isNull()).alias("only_month_first"),
+            F.count_if(F.col("month_first").isNull() & F.col("day_first").isNotNull()).alias("only_day_first"),
+            F.count_if(F.col("month_first") != F.col("day_first")).alias("either"),
             F.count_if(is_counter).alias("low_ids"),
             F.count_if(F.col("position").try_cast("double") <= 1).alias("low_turns"),
         )
         totals: dict[int, Counter[str]] = {file.scope: Counter() for file in self.files.values()}
         for row in by_file.collect():
+            totals[self.files[row.file].scope].update({name: row[name] for name in DateEvidence._fields})
             if row.skipped:
+                self.counts.update(posts=row.posts, rows=row.posts)
                 self.counts[f"skipped_{row.skipped.replace(' ', '_')}"] += row.rows
             else:
                 self.counts.update(rows=row.rows, posts=row.posts)
                 totals[self.files[row.file].scope].update(lost=row.lost, ids=row.low_ids, turns=row.low_turns)
+        self._settle_dates(totals)
         if not self.counts["rows"] and not self.warehouse.exists(TURNS):
             raise UpturnError(f"There are no dialogues in {self.sources[0].file.path}.")
 
         facts = {
-            scope: FileFacts(total["lost"], total["ids"] > 0, total["turns"] > 0) for scope, total in totals.items()
+            scope: FileFacts(total["lost"], total["ids"] > 0, total["turns"] > 0, self._day_first[scope])
+            for scope, total in totals.items()
         }
         turns = records.where(F.col("dialogue").isNotNull()).repartition("scope", "dialogue")
         together = turns.sortWithinPartitions("scope", "dialogue", "file", "place")
         build = partial(build_dialogues, files=self.files, facts=facts, settings=self.settings)
         return map_rows(together, build, DIALOGUE_SCHEMA)
+
+    def _settle_dates(self, totals: Mapping[int, Counter[str]]) -> None:
+        evidence = {
+            scope: DateEvidence(*(total[name] for name in DateEvidence._fields)) for scope, total in totals.items()
+        }
+        together = DateEvidence(*map(sum, zip(*evidence.values(), strict=True)))
+        for file in self.files.values():
+            self._day_first[file.scope] = is_day_first(
+                evidence[file.scope], together, self.settings.day_first, file.path
+            )
+        if unsettled := [file.path for file in self.files.values() if self._day_first[file.scope] is None]:
+            note(
+                f"The dates in {unsettled[0]} could have the day or the month first, so `sent_at` is left empty. "
+                f"{DAY_FIRST_ADVICE}"
+            )
+
+    def _sent_at(self) -> Column:
+        """`dialogues.sent_at`, for posts."""
+
+        def in_files(day_first: bool | None) -> Column:
+            return F.col("file").isin(
+                [key for key, file in self.files.items() if self._day_first[file.scope] is day_first]
+            )
+
+        is_clear = ~in_files(None) | (F.col("month_first") == F.col("day_first"))
+        return F.when(in_files(True), F.col("day_first")).when(is_clear, F.col("month_first"))
 
     def _rejects(self, records: DataFrame, dialogues: DataFrame) -> DataFrame:
         outside = records.where(F.col("dialogue").isNull() & F.col("reason").isNotNull())

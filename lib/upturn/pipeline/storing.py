@@ -19,7 +19,7 @@ from upturn.spark.rows import materialised
 from upturn.warehouse.runs import RunLog
 from upturn.warehouse.tables import FORGOTTEN, POST_CONTENT, POSTS, TURN_ID, TURNS
 
-_POST_STATE = ["source", "parent_id", "speaker", "text", "given_label", "role", "content_key", "at_end"]
+_POST_STATE = [*POST_CONTENT, "parent_id", "content_key", "at_end"]
 
 
 class Storing:
@@ -54,13 +54,17 @@ class Storing:
             self._forget_that_they_were_forgotten(turns.where(~is_forgotten))
         return dialogues
 
+    def _stored_turns(self) -> DataFrame:
+        """Spark cannot compare maps, so within ingest the attributes are JSON."""
+        return self._warehouse.read(TURNS).withColumn("attributes", F.to_json("attributes"))
+
     def _reconciled(self, read: DataFrame) -> DataFrame:
         warehouse = self._warehouse
         if self._has_forgotten:
             old = warehouse.read(FORGOTTEN).where(F.col("origin").isNull() & F.col("text_key").isNull())
             if not old.isEmpty() and not (found := materialised(format_one.recognised(read, old))).isEmpty():
                 warehouse.update(FORGOTTEN, found, TURN_ID)
-        turns = warehouse.read(TURNS) if self._has_turns else None
+        turns = self._stored_turns() if self._has_turns else None
         return reconciled(read, turns, warehouse.read(FORGOTTEN), self._file_order, self._restore)
 
     def _branches(self, records: DataFrame) -> DataFrame:
@@ -83,9 +87,25 @@ class Storing:
         limit = self._settings.ingest.max_dialogue_turns
         branches = materialised(thread_dialogues(warehouse.read(POSTS), posts.select("turn_key"), marks, limit))
         self._counts["dialogues_read"] += branches.count()
+        self._count_missing_parents(posts)
         if self._has_forgotten:
             self._posts_of_forgotten_branches(branches, posts)
         return branches
+
+    def _count_missing_parents(self, posts: DataFrame) -> None:
+        known = (
+            self._warehouse.read(POSTS)
+            .select(F.col("post_id").alias("parent_id"), F.lit(True).alias("is_known"))
+            .distinct()
+        )
+        replies = posts.where(F.col("parent_id").isNotNull()).join(known, "parent_id", "left")
+        total, missing = replies.agg(F.count("*"), F.count_if(F.col("is_known").isNull())).collect()[0]
+        self._counts["missing_parents"] = missing
+        if missing:
+            note(
+                f"{missing:,} of {total:,} replies answer a post that is missing. Each starts a dialogue, until "
+                "that post arrives."
+            )
 
     def _posts_of_forgotten_branches(self, branches: DataFrame, posts: DataFrame) -> None:
         """A reply to a forgotten dialogue, or its late parent, is part of it, unless another branch shares it."""
@@ -134,7 +154,7 @@ class Storing:
 
     def _commit_turns(self, turns: DataFrame, touched: DataFrame) -> None:
         warehouse = self._warehouse
-        stored = warehouse.read(TURNS)
+        stored = self._stored_turns()
         turns, touched = self._with_roles(turns, touched, stored)
         old = stored.join(touched, "dialogue_id", "left_semi").select(*TURN_ID, F.struct(*TURNS.columns).alias("old"))
         both = turns.select(*TURN_ID, F.struct(*TURNS.columns).alias("new")).join(old, TURN_ID, "full")
@@ -177,16 +197,23 @@ class Storing:
             follow_corrections(warehouse, changes.where(reads_differently).select(TURN_ID))
             row = F.coalesce("new", "old").alias("row")
             warehouse.apply(
-                TURNS, changes.select(row, F.col("new").isNull().alias("gone")).select("row.*", "gone"), TURN_ID
+                TURNS,
+                _as_stored(changes.select(row, F.col("new").isNull().alias("gone")).select("row.*", "gone")),
+                TURN_ID,
             )
         elif counts["new_turns"] or not self._has_turns:
-            warehouse.append(TURNS, changes.select("new.*"))
+            warehouse.append(TURNS, _as_stored(changes.select("new.*")))
 
     def _with_roles(self, turns: DataFrame, touched: DataFrame, stored: DataFrame) -> tuple[DataFrame, DataFrame]:
         """Infer the roles that the input left open. An account that is found now was one in earlier files too."""
         unknown = F.col("origin.role_unknown")
-        summary = turns.agg(F.count_if(unknown), F.count_if(F.col("role") == "assistant"), F.count("*")).collect()[0]
-        open_turns, assistants, total = summary
+        is_alone = F.count("*").over(Window.partitionBy("dialogue_id")) == 1
+        summary = (
+            turns.withColumn("is_alone", is_alone)
+            .agg(F.count_if(unknown), F.count_if(F.col("role") == "assistant"), F.count("*"), F.count_if("is_alone"))
+            .collect()[0]
+        )
+        open_turns, assistants, total, self._counts["one_turn_dialogues"] = summary
         accounts = []
         if open_turns:
             earlier = stored.where(unknown).join(touched, "dialogue_id", "left_anti")
@@ -208,3 +235,7 @@ class Storing:
         elif total and not assistants:
             note("Roles: none found, so everyone's mood counts. If some speakers are helpers, set ingest.assistants.")
         return turns, touched
+
+
+def _as_stored(turns: DataFrame) -> DataFrame:
+    return turns.withColumn("attributes", F.from_json("attributes", "map<string,string>"))

@@ -9,21 +9,29 @@ from itertools import count, dropwhile, pairwise, takewhile
 from typing import Any
 
 from upturn.errors import UpturnError
-from upturn.ingest.columns import CONTEXTS, RESPONSES, USUAL_NAMES, Layout
+from upturn.ingest.columns import CONTEXTS, RESPONSES, Layout, usual_names
 from upturn.ingest.entries import Entry, Row, as_id
-from upturn.ingest.json_rows import keyed
+from upturn.ingest.extras import attributes
+from upturn.ingest.json_rows import keyed, leaves
 from upturn.ingest.roles import stated_role
+from upturn.ingest.times import read_time
 from upturn.labels import Label, label_from_name
 from upturn.text.delimited import column_key
 
 _PYTHON_PIECE = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|[\w.+-]+|\S""")
+# Of a preference data set, the dialogue is the one that was chosen.
+_TRANSCRIPTS = ("chosen", "transcript", "text")
+_TRANSCRIPT_TURN = re.compile(r"(?:^\s*|\n\n)(Human|Assistant): ?")
 _TOOLS = {"tool", "function", "function_call", "observation"}
 
 
 def matches(layout: Layout, sample: Sequence[Row]) -> bool:
-    lists = layout.candidates("messages")
-    if any(_as_list(row.values.get(key)) is not None for row in sample for key in lists):
+    if any(_as_list(row.values.get(key)) is not None for row in sample for key in layout.candidates("messages")):
         return True
+    is_whole = not layout.candidates("post_id") or not layout.candidates("parent_id")
+    for key in layout.among(_TRANSCRIPTS) if is_whole and not layout.candidates("speaker") else ():
+        if 2 * sum(isinstance((_as_list(row.values.get(key)) or [None])[-1], dict) for row in sample) > len(sample):
+            return True
     return bool(layout.among(CONTEXTS) and layout.among(RESPONSES))
 
 
@@ -38,22 +46,55 @@ def read(
             f"no column holds a list of messages, or a context and a response; {layout}. "
             "Name it with --set ingest.columns.messages=NAME."
         )
-    keys = {part: _keys(layout, part) for part in ("messages", "text", "speaker", "label", "role")}
+    keys = {part: _keys(layout, part) for part in ("messages", "text", "speaker", "label", "role", "sent_at")}
+    keys["messages"] += [] if layout.chosen.messages else _TRANSCRIPTS
+    layout.use(
+        "messages", next((key for row in sample for key in keys["messages"] if _as_list(row.values.get(key))), None)
+    )
+    kept = {name: column_key(name) for name in layout.settings.keep}
+    seen = [
+        *layout.names,
+        *(
+            name
+            for row in sample
+            for message in _messages(row.values, keys["messages"]) or ()
+            if isinstance(message, dict)
+            for name in leaves(message)
+        ),
+    ]
+    Layout(list(dict.fromkeys(seen)), layout.settings).kept()
     ids = [key for key in (*layout.candidates("dialogue_id"), "id") if key not in keys["messages"]]
     for place, (line, values, original, problem) in enumerate(rows):
         messages = None if problem else _messages(values, keys["messages"])
         dialogue, original_id = str(place), as_id(_first(values, ids))
-        entries = []
+        entries, began = [], read_time(_first(values, keys["sent_at"]))
         for message in messages or ():
-            entry = Entry(line, message, message, dialogue, original_id, listed=True)
+            entry = Entry(
+                line,
+                message,
+                message,
+                dialogue,
+                original_id,
+                listed=True,
+                time=began,
+                attributes=attributes(values, kept),
+            )
             if isinstance(message, dict):
-                fields = keyed(message)
+                fields = keyed(message, nested=True)
                 speaker, text = as_id(_first(fields, keys["speaker"])), _spoken(_first(fields, keys["text"]))
                 role = stated_role(fields, [key for key in keys["role"] if as_id(fields.get(key)) != speaker])
                 only_calls_a_tool = not text and (fields.get("toolcalls") or fields.get("functioncall"))
                 skipped = "tool messages" if only_calls_a_tool or (speaker or "").lower() in _TOOLS else None
                 label = read_label(str(_first(fields, keys["label"])))
-                entry = entry._replace(text=text, speaker=speaker or role, label=label, role=role, skipped=skipped)
+                entry = entry._replace(
+                    text=text,
+                    speaker=speaker or role,
+                    label=label,
+                    role=role,
+                    skipped=skipped,
+                    time=read_time(_first(fields, keys["sent_at"])) or entry.time,
+                    attributes=attributes(values | fields, kept),
+                )
             entries.append(entry)
         yield from _without_prompts(entries) or [Entry(line, original, problem=problem or "no messages")]
 
@@ -68,7 +109,7 @@ def _without_prompts(entries: list[Entry]) -> list[Entry]:
 
 def _keys(layout: Layout, part: str) -> list[str]:
     chosen = getattr(layout.chosen, part)
-    return [column_key(name) for name in ([chosen] if chosen else USUAL_NAMES[part])]
+    return [column_key(name) for name in ([chosen] if chosen else usual_names(part))]
 
 
 def _first(values: dict[str, Any], keys: Iterable[str]) -> Any:
@@ -92,7 +133,10 @@ def _messages(values: dict[str, Any], keys: list[str]) -> list[Any] | None:
 
 
 def _as_list(value: Any) -> list[Any] | None:
-    """A list, or the list that a CSV cell spells out in JSON or as Python prints it."""
+    """A list; the list that a CSV cell spells out in JSON or as Python prints it; or the turns of a transcript."""
+    if isinstance(value, str) and (opening := _TRANSCRIPT_TURN.match(value)) and opening[1] == "Human":
+        parts = _TRANSCRIPT_TURN.split(value.replace("\r\n", "\n"))[1:]
+        return [{"role": role, "text": text} for role, text in zip(parts[::2], parts[1::2], strict=True)]
     if isinstance(value, str) and value.lstrip().startswith("["):
         for parse in (json.loads, _python_list):
             with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):

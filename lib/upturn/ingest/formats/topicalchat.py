@@ -21,5 +21,5 @@ def matches(layout: Layout, sample: Sequence[Row]) -> bool:
 
 
 def read(rows: Iterable[Row], layout: Layout, sample: Sequence[Row]) -> Iterator[Entry]:
-    layout = Layout(layout.names, layout.chosen.model_copy(update={"messages": "content"}))
+    layout.chosen = layout.chosen.model_copy(update={"messages": "content"})
     return messages.read(rows, layout, sample, lambda feeling: _FEELINGS.get(feeling.strip().lower()))

@@ -1,0 +1,1 @@
+"""Exchanges, the judge of how they went, the scorer of replies, and reviews."""

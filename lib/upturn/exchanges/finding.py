@@ -1,0 +1,74 @@
+"""Exchanges: what a speaker said (before), what others said next (the reply), and what that speaker said then."""
+
+from pyspark.sql import Column, DataFrame, Window
+from pyspark.sql import functions as F
+
+from upturn.config import Rule
+from upturn.ingest.roles import ASSISTANT
+from upturn.spark.rows import content_key
+from upturn.transitions.pairs import is_rise, with_stretches
+
+IS_HELPED = "role IS DISTINCT FROM 'assistant'"
+
+
+def runs(turns: DataFrame) -> DataFrame:
+    """A row for each run of consecutive turns by one known speaker, with those `turns` in order."""
+    placed = with_stretches(turns).where(F.col("speaker").isNotNull())
+    own_turns = Window.partitionBy("dialogue_id", "stretch", "speaker").orderBy("turn_index")
+    numbered = placed.withColumn("run", F.col("turn_index") - F.row_number().over(own_turns))
+    turn = F.struct("turn_index", *turns.drop("dialogue_id", "turn_index", "speaker").columns)
+    in_order = F.array_sort(F.collect_list(turn), lambda a, b: a["turn_index"] - b["turn_index"])
+    return numbered.groupBy("dialogue_id", "stretch", "speaker", "run").agg(in_order.alias("turns")).drop("run")
+
+
+def with_neighbours(spoken: DataFrame) -> DataFrame:
+    """Each run as `after`, with its speaker's last run as `before`, and the run just ahead of it as `reply`."""
+    start = F.col("turns")[0]["turn_index"]
+    this = F.struct(
+        F.col("turns")[0].dropFields("text").alias("first"),
+        F.element_at("turns", -1).dropFields("text").alias("last"),
+        F.array_join("turns.text", " ").alias("text"),
+        *spoken.drop("dialogue_id", "stretch", "turns").columns,
+    )
+    unbroken = Window.partitionBy("dialogue_id", "stretch").orderBy("start")
+    own = Window.partitionBy("dialogue_id", "stretch", "after.speaker").orderBy("start")
+    return spoken.select("dialogue_id", "stretch", start.alias("start"), this.alias("after")).select(
+        "dialogue_id",
+        F.lag("after").over(own).alias("before"),
+        F.lag("after").over(unbroken).alias("reply"),
+        "after",
+    )
+
+
+def exchanges(neighbours: DataFrame) -> DataFrame:
+    """The columns that need no judge, beside the three runs."""
+    first_branch = F.min("dialogue_id").over(Window.partitionBy("after.first.turn_key"))
+    texts = {f"{part}_text": F.col(part)["text"] for part in ("before", "reply", "after")}
+    return neighbours.where(F.col("before").isNotNull()).withColumns(
+        {
+            "before_turn": F.col("before.last.turn_index"),
+            "reply_turn": F.col("reply.last.turn_index"),
+            "after_turn": F.col("after.first.turn_index"),
+            "speaker": F.col("after.speaker"),
+            "role": F.col("after.first.role"),
+            "reply_role": F.col("reply.last.role"),
+            "source": F.col("after.first.source"),
+            **texts,
+            "exchange_key": content_key(F.concat_ws("\n", *texts.values())),
+            "is_repeat": F.col("dialogue_id") != first_branch,
+        }
+    )
+
+
+def outcome_by_labels(rule: Rule) -> Column:
+    """The paper's: a step between two turns' labels. Null unless both have one."""
+    before, after = F.col("before.last.label"), F.col("after.first.label")
+    step = F.when(is_rise(before, after, rule), "rise").when(is_rise(after, before, "rise"), "fall").otherwise("flat")
+    return F.when(before.isNotNull() & after.isNotNull(), step)
+
+
+def with_outcomes(found: DataFrame, reviews: DataFrame) -> DataFrame:
+    """A review goes over `judged_outcome`. An assistant's own mood is not what the corpus is for, and has neither."""
+    judged = F.when(~F.col("role").eqNullSafe(ASSISTANT), F.col("judged_outcome"))
+    reviewed = found.withColumn("judged_outcome", judged).join(reviews, "exchange_key", "left")
+    return reviewed.withColumn("outcome", F.when(F.expr(IS_HELPED), F.coalesce("verdict", "judged_outcome")))

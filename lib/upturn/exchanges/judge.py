@@ -1,0 +1,87 @@
+"""The judge and the reply scorer: small networks on the features of an exchange. default_judge/ has their card."""
+
+import hashlib
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from safetensors.numpy import load
+
+from upturn.config import Sentiment
+from upturn.exchanges.features import MOOD_COLUMNS, Floats
+from upturn.sentiment.models import ModelSpec, resolve_model
+
+DEFAULT_JUDGE = Path(__file__).with_name("default_judge")
+ENCODER, HEADS = DEFAULT_JUDGE / "encoder", DEFAULT_JUDGE / "heads.safetensors"
+# The order of the judge's outputs.
+OUTCOMES = ("fall", "flat", "rise")
+FALL, FLAT, RISE = range(3)
+
+
+class Evidence(NamedTuple):
+    """What a head made of some rows: its logits, and the inputs that an adaptation may correct them by."""
+
+    logits: Floats
+    inputs: Floats
+
+    def probabilities(self, correction: Floats | None = None) -> Floats:
+        logits = self.logits
+        if correction is not None:
+            logits = logits + self.inputs @ correction.reshape(-1, logits.shape[1])
+        scaled = np.exp(logits - logits.max(1, keepdims=True))
+        return np.asarray(scaled / scaled.sum(1, keepdims=True), np.float32)
+
+
+@dataclass(frozen=True)
+class Judge:
+    weights: Mapping[str, Floats]
+    # A hash of the heads and the encoder's branch. An adaptation holds only for the judge that it was fitted to.
+    key: str
+    # By head, from `upturn adapt`.
+    corrections: Mapping[str, Floats] = field(default_factory=dict)
+
+    def adapted(self, corrections: Mapping[str, Floats]) -> "Judge":
+        return replace(self, corrections=corrections)
+
+    def change(self, before: Floats, after: Floats) -> Evidence:
+        """The reply is not read. Otherwise a kind of reply could be credited with rises that nobody showed."""
+        return self._evidence("judge", before, after)
+
+    def prospect(self, before: Floats, reply: Floats) -> Evidence:
+        """No rise, or a rise: the odds of the starting mood, and what the reply adds to them."""
+        lift = self._evidence("scorer", before, reply)
+        return lift._replace(logits=lift.logits + self._evidence("start", before).logits)
+
+    def p_outcomes(self, before: Floats, after: Floats) -> Floats:
+        return self.change(before, after).probabilities(self.corrections.get("judge"))
+
+    def expected_rise(self, before: Floats, reply: Floats) -> Floats:
+        return self.prospect(before, reply).probabilities(self.corrections.get("scorer"))[:, 1]
+
+    def usual_rise(self, before: Floats) -> Floats:
+        """The chance of a rise from this starting mood, whatever the reply."""
+        return self._evidence("start", before).probabilities()[:, 1]
+
+    def _evidence(self, head: str, *parts: Floats) -> Evidence:
+        def dense(name: str, rows: Floats) -> Floats:
+            return rows @ self.weights[f"{head}.{name}.weight"].T + self.weights[f"{head}.{name}.bias"]
+
+        whole = np.hstack(parts)
+        read = np.hstack([part[:, MOOD_COLUMNS] for part in parts]) if head == "judge" else whole
+        hidden = np.maximum(dense("hidden", read), 0)
+        logits = dense("out", hidden) + dense("direct", read)
+        return Evidence(logits, np.hstack([whole, hidden, logits, np.full((len(whole), 1), 5, np.float32)]))
+
+
+@cache
+def default_judge() -> Judge:
+    content = HEADS.read_bytes()
+    return Judge(load(content), hashlib.sha256(content).hexdigest()[:16])
+
+
+def judge_encoder(settings: Sentiment) -> ModelSpec:
+    """The default classifier with the judge's branch, whichever model labels the turns."""
+    return resolve_model(settings.model_copy(update={"model": "default", "labels": {}})).with_branch(ENCODER)
