@@ -6,6 +6,7 @@ from collections import Counter
 import pyarrow as pa
 import pytest
 
+from upturn.exchanges.finding import exchanges, outcome_by_labels, runs, with_neighbours
 from upturn.labels import LABELS
 from upturn.transitions.corpus import pt_dialogues, transition_matrix
 from upturn.transitions.pairs import find_transitions
@@ -49,16 +50,21 @@ def test_transitions_corpus_and_matrix_match_the_reference(spark, seed, rule, pa
     ]
     random.Random(partitions).shuffle(rows)
     labelled = spark.createDataFrame(pa.Table.from_pylist(rows)).repartition(partitions)
+    labelled = labelled.selectExpr(
+        "*", "string(NULL) AS role", "timestamp(NULL) AS sent_at", "map('a', 'b') AS attributes"
+    )
+    found = exchanges(with_neighbours(runs(labelled))).withColumn("outcome", outcome_by_labels(rule))
+    rises = found.where("outcome = 'rise'").localCheckpoint()
     expected = [(name, *pair) for name, turns in dialogues.items() for pair in reference_pairs(turns, rule)]
 
-    transitions = find_transitions(labelled, rule).localCheckpoint()
+    transitions = find_transitions(labelled, rises).localCheckpoint()
     columns = ["dialogue_id", "kind", "from_turn", "to_turn", "from_label", "to_label", "is_pt"]
     assert sorted(map(tuple, transitions.select(columns).collect())) == sorted(expected)
 
     replies = {(name, end - 1) for name, _, _, end, _, _, is_pt in expected if is_pt}
     chosen = {name for name, _ in replies}
     assert len(chosen) > 30
-    corpus = {row.dialogue_id: list(map(tuple, row.turns)) for row in pt_dialogues(labelled, transitions).collect()}
+    corpus = {row.dialogue_id: list(map(tuple, row.turns)) for row in pt_dialogues(labelled, rises).collect()}
     assert corpus == {
         name: [(i, turn[0], f"t{i}", turn[1], (name, i) in replies) for i, turn in enumerate(dialogues[name]) if turn]
         for name in chosen
@@ -66,8 +72,8 @@ def test_transitions_corpus_and_matrix_match_the_reference(spark, seed, rule, pa
 
     counts = Counter(("all", pair[1], pair[4], pair[5]) for pair in expected)
     counts += Counter(("pt", pair[1], pair[4], pair[5]) for pair in expected if pair[0] in chosen)
-    cells = transition_matrix(transitions).collect()
+    cells = transition_matrix(transitions, rises).collect()
     assert len(cells) == 36
-    for corpus, kind, start, end, count, probability in cells:
+    for _, corpus, kind, start, end, count, probability in cells:
         assert count == counts[corpus, kind, start, end]
         assert probability == pytest.approx(count / sum(counts[corpus, kind, start, to] for to in LABELS))

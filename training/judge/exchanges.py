@@ -24,6 +24,8 @@ class Labelled(NamedTuple):
     after: str
     # -1 is a fall, 0 no change, 1 and 2 a rise; 0.5 is a toss-up between 0 and 1.
     label: float
+    # Whether it is from `rises/train.jsonl`, whose labels set the standard.
+    is_standard: bool = False
 
 
 def load(data: Path) -> dict[str, list[Labelled]]:
@@ -48,26 +50,15 @@ def load(data: Path) -> dict[str, list[Labelled]]:
     }
 
 
-def moods(data: Path) -> list[tuple[str, int]]:
-    """MojiTalk's tweets, with how their writers feel: 1 (very upset) to 6 (happy), or 7 (lifted by the other
-    person).
-    """
-    labels = dict(line.split("\t") for line in (HERE / "moods.tsv").read_text().splitlines())
-    replies, originals = ((data / f"mojitalk/dev.{kind}").read_text("utf-8").split("\n") for kind in ("rep", "ori"))
-    found = []
-    for text in [*map(str.strip, replies), *(line.strip().partition(" ")[2] for line in originals)]:
-        if label := labels.pop(_key(text), None):
-            found.append((clean_text(re.sub(r" (?=['.,!?])", "", text)), int(label)))
-    return found
-
-
 def _key(*texts: str) -> str:
     return hashlib.sha256("\n".join(texts).encode()).hexdigest()[:16]
 
 
 def _standard(data: Path) -> Iterator[Labelled]:
     for row in map(json.loads, (data / "rises/train.jsonl").read_bytes().splitlines()):
-        yield Labelled(row["domain"], str(row["dialogue"]), row["before"], row["reply"], row["after"], row["label"])
+        yield Labelled(
+            row["domain"], str(row["dialogue"]), row["before"], row["reply"], row["after"], row["label"], True
+        )
 
 
 def _further(data: Path, casual: list[list[str]]) -> Iterator[Labelled]:

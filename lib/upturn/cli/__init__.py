@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 import typer
 
-from upturn.cli import chatbot, commonsense, corpus, sentiment
+from upturn.cli import chatbot, commonsense, corpus, reviews, sentiment
 from upturn.errors import UpturnError
 
 _INTERRUPTED = 130
@@ -21,6 +21,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 app.add_typer(corpus.app)
+app.add_typer(reviews.app)
 app.add_typer(commonsense.app)
 app.add_typer(sentiment.app)
 app.add_typer(chatbot.app)

@@ -16,8 +16,8 @@ Format = Annotated[
     Option(
         "--format",
         metavar="FORMAT",
-        help="text, turns, messages, threads, dailydialog, empathetic, personachat, topicalchat, wizard or meld. "
-        "Default: told from each file.",
+        help="text, turns, messages, threads, slack, discord, telegram, whatsapp, dailydialog, empathetic, "
+        "personachat, topicalchat, wizard or meld. Default: told from each file.",
     ),
 ]
 SourceName = Annotated[
@@ -68,6 +68,21 @@ def ingest(
 
 
 @app.command()
+def inspect(
+    input: Annotated[str, Argument(help="A file, folder or glob on this machine.")],
+    format: Format = None,
+    conf: Conf = None,
+    set: Set = None,
+) -> None:
+    """Show how an input would be read: its format, columns, roles and first dialogues. Needs no Spark."""
+    settings = settings_from(conf, set, shorthands={"ingest.format": format})
+    from upturn.ingest.inspection import inspect
+
+    for line in inspect(input, settings.ingest):
+        print(line)
+
+
+@app.command()
 def label(warehouse: WarehouseAt = None, schema: Schema = None, conf: Conf = None, set: Set = None) -> None:
     """Label each turn's sentiment. Only new texts reach the model."""
     print(corpus_with(settings_from(conf, set, warehouse, schema)).label())
@@ -75,7 +90,7 @@ def label(warehouse: WarehouseAt = None, schema: Schema = None, conf: Conf = Non
 
 @app.command()
 def transitions(warehouse: WarehouseAt = None, schema: Schema = None, conf: Conf = None, set: Set = None) -> None:
-    """Find transitions, and select the dialogues in which a mood rises."""
+    """Judge each exchange, and select the dialogues in which a mood rises."""
     print(corpus_with(settings_from(conf, set, warehouse, schema)).transitions())
 
 

@@ -32,7 +32,9 @@ def adapt(evidence: Evidence, targets: Floats, dialogues: NDArray[np.str_], weig
         correction = _tuned(_rows(evidence, train), targets[train], dialogues[train])
         held_out[test] = _rows(evidence, test).probabilities(correction)
     unadapted, is_rise = evidence.probabilities(), targets[:, -1] > 0.5
-    before, after = (float(average_precision_score(is_rise, p[:, -1], sample_weight=weights)) for p in (unadapted, held_out))
+    before, after = (
+        float(average_precision_score(is_rise, p[:, -1], sample_weight=weights)) for p in (unadapted, held_out)
+    )
     is_better = after > before and _loss(held_out, targets) < _loss(unadapted, targets)
     return Adaptation(_tuned(evidence, targets, dialogues), held_out[:, -1], before, after, is_better)
 
@@ -43,7 +45,10 @@ def _tuned(evidence: Evidence, targets: Floats, dialogues: NDArray[np.str_]) -> 
 
     def loss(penalty: float) -> float:
         return sum(
-            _loss(_rows(evidence, test).probabilities(_fit(_rows(evidence, train), targets[train], penalty)), targets[test])
+            _loss(
+                _rows(evidence, test).probabilities(_fit(_rows(evidence, train), targets[train], penalty)),
+                targets[test],
+            )
             for train, test in folds
         )
 
@@ -53,10 +58,14 @@ def _tuned(evidence: Evidence, targets: Floats, dialogues: NDArray[np.str_]) -> 
 def _fit(evidence: Evidence, targets: Floats, penalty: float) -> Floats:
     def loss_and_gradient(flat: NDArray[np.float64]) -> tuple[float, NDArray[np.float64]]:
         p = evidence.probabilities(flat.astype(np.float32))
-        return _loss(p, targets) + penalty * flat @ flat / 2, (evidence.inputs.T @ (p - targets)).ravel() + penalty * flat
+        return _loss(p, targets) + penalty * float(flat @ flat) / 2, (
+            evidence.inputs.T @ (p - targets)
+        ).ravel() + penalty * flat
 
     start = np.zeros(evidence.inputs.shape[1] * targets.shape[1])
-    return np.asarray(minimize(loss_and_gradient, start, jac=True, method="L-BFGS-B", options={"maxiter": 60}).x, np.float32)
+    return np.asarray(
+        minimize(loss_and_gradient, start, jac=True, method="L-BFGS-B", options={"maxiter": 60}).x, np.float32
+    )
 
 
 def _rows(evidence: Evidence, rows: NDArray[np.int64]) -> Evidence:

@@ -14,7 +14,7 @@ from upturn.text.emojis import fold
 Floats = NDArray[np.float32]
 
 # A stored vector has the three probabilities, then numbers tuned for mood, then numbers that tell what it is about.
-MOOD, MEANING = 32, 48
+MOOD, MEANING = 48, 48
 VECTOR = len(LABELS) + MOOD + MEANING
 # These have a feature each. Any other emoji counts by its label in the bundled table.
 _EMOJI = "😂😭😊❤😍🙄😩💕😘🤔🙏👍💀😉😁🙃😔😢😡🙌😅💖🙂👀🤣😒😞💙🔥☺🤗💔"
@@ -48,6 +48,9 @@ def surface(text: str) -> Floats:
 @cache
 def _emoji_columns() -> dict[str, list[int]]:
     return {
-        symbol: [*([_EMOJI.index(symbol)] if symbol in set(_EMOJI) else []), len(_EMOJI) + (len(LABELS) if is_split else LABELS.index(label))]
+        symbol: [
+            *([_EMOJI.index(symbol)] if symbol in set(_EMOJI) else []),
+            len(_EMOJI) + (len(LABELS) if is_split else LABELS.index(label)),
+        ]
         for symbol, (label, is_split) in read_table(BUNDLED_TABLE).items()
     }

@@ -1,14 +1,17 @@
 """Exchanges: what a speaker said (before), what others said next (the reply), and what that speaker said then."""
 
+from functools import reduce
+
 from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 
 from upturn.config import Rule
-from upturn.ingest.roles import ASSISTANT
 from upturn.spark.rows import content_key
 from upturn.transitions.pairs import is_rise, with_stretches
 
 IS_HELPED = "role IS DISTINCT FROM 'assistant'"
+# The exchanges that rates are taken over.
+IS_COUNTED = "outcome IS NOT NULL AND NOT is_repeat"
 
 
 def runs(turns: DataFrame) -> DataFrame:
@@ -17,7 +20,7 @@ def runs(turns: DataFrame) -> DataFrame:
     own_turns = Window.partitionBy("dialogue_id", "stretch", "speaker").orderBy("turn_index")
     numbered = placed.withColumn("run", F.col("turn_index") - F.row_number().over(own_turns))
     turn = F.struct("turn_index", *turns.drop("dialogue_id", "turn_index", "speaker").columns)
-    in_order = F.array_sort(F.collect_list(turn), lambda a, b: a["turn_index"] - b["turn_index"])
+    in_order = F.array_sort(F.collect_list(turn), lambda a, b: (a["turn_index"] - b["turn_index"]).cast("int"))
     return numbered.groupBy("dialogue_id", "stretch", "speaker", "run").agg(in_order.alias("turns")).drop("run")
 
 
@@ -28,6 +31,7 @@ def with_neighbours(spoken: DataFrame) -> DataFrame:
         F.col("turns")[0].dropFields("text").alias("first"),
         F.element_at("turns", -1).dropFields("text").alias("last"),
         F.array_join("turns.text", " ").alias("text"),
+        (start == F.max(start).over(Window.partitionBy("dialogue_id", "speaker"))).alias("is_final"),
         *spoken.drop("dialogue_id", "stretch", "turns").columns,
     )
     unbroken = Window.partitionBy("dialogue_id", "stretch").orderBy("start")
@@ -53,11 +57,31 @@ def exchanges(neighbours: DataFrame) -> DataFrame:
             "role": F.col("after.first.role"),
             "reply_role": F.col("reply.last.role"),
             "source": F.col("after.first.source"),
+            "sent_at": F.coalesce("reply.last.sent_at", "after.first.sent_at"),
+            "attributes": reduce(
+                _filled_in, [F.col(f"{turn}.attributes") for turn in ("reply.last", "after.first", "before.last")]
+            ),
             **texts,
             "exchange_key": content_key(F.concat_ws("\n", *texts.values())),
             "is_repeat": F.col("dialogue_id") != first_branch,
         }
     )
+
+
+def helpers_replies(neighbours: DataFrame) -> DataFrame:
+    """Each reply to someone who is to be helped, once: its `features`, and whether they `spoke_again`."""
+    answers = neighbours.where(
+        "reply IS NOT NULL AND reply.last.role IS DISTINCT FROM 'assistant' AND after.first.role IS DISTINCT FROM "
+        "'user'"
+    )
+    # In a thread, they may have gone on in any branch.
+    return answers.groupBy(F.col("after.first.turn_key").alias("turn_key")).agg(
+        F.min("after.features").alias("features"), F.max(~F.col("reply.is_final")).alias("spoke_again")
+    )
+
+
+def _filled_in(first: Column, second: Column) -> Column:
+    return F.coalesce(F.map_zip_with(first, second, lambda _, ours, theirs: F.coalesce(ours, theirs)), first, second)
 
 
 def outcome_by_labels(rule: Rule) -> Column:
@@ -69,6 +93,6 @@ def outcome_by_labels(rule: Rule) -> Column:
 
 def with_outcomes(found: DataFrame, reviews: DataFrame) -> DataFrame:
     """A review goes over `judged_outcome`. An assistant's own mood is not what the corpus is for, and has neither."""
-    judged = F.when(~F.col("role").eqNullSafe(ASSISTANT), F.col("judged_outcome"))
+    judged = F.when(F.expr(IS_HELPED), F.col("judged_outcome"))
     reviewed = found.withColumn("judged_outcome", judged).join(reviews, "exchange_key", "left")
     return reviewed.withColumn("outcome", F.when(F.expr(IS_HELPED), F.coalesce("verdict", "judged_outcome")))

@@ -38,7 +38,7 @@ class Evidence(NamedTuple):
 @dataclass(frozen=True)
 class Judge:
     weights: Mapping[str, Floats]
-    # A hash of the heads and the encoder's branch. An adaptation holds only for the judge that it was fitted to.
+    # A hash of the heads and the encoder's readout. An adaptation holds only for the judge that it was fitted to.
     key: str
     # By head, from `upturn adapt`.
     corrections: Mapping[str, Floats] = field(default_factory=dict)
@@ -48,7 +48,9 @@ class Judge:
 
     def change(self, before: Floats, after: Floats) -> Evidence:
         """The reply is not read. Otherwise a kind of reply could be credited with rises that nobody showed."""
-        return self._evidence("judge", before, after)
+        evidence = self._evidence("judge", before, after)
+        step = self.weights["judge.step"] * log_steps(before, after)
+        return evidence._replace(logits=evidence.logits + step)
 
     def prospect(self, before: Floats, reply: Floats) -> Evidence:
         """No rise, or a rise: the odds of the starting mood, and what the reply adds to them."""
@@ -76,6 +78,16 @@ class Judge:
         return Evidence(logits, np.hstack([whole, hidden, logits, np.full((len(whole), 1), 5, np.float32)]))
 
 
+def log_steps(before: Floats, after: Floats) -> Floats:
+    """The classifier's own log chance of a step down and of a step up, around a zero. It carries over to
+    unfamiliar talk.
+    """
+    first, second = (np.where(part[:, :3].any(1, keepdims=True), part[:, :3], 1 / 3) for part in (before, after))
+    pairs = first[:, :, None] * second[:, None, :]
+    steps = [np.tril(pairs, -1).sum((1, 2)), np.ones(len(pairs)), np.triu(pairs, 1).sum((1, 2))]
+    return np.asarray(np.log(np.stack(steps, 1) + 0.01), np.float32)
+
+
 @cache
 def default_judge() -> Judge:
     content = HEADS.read_bytes()
@@ -83,5 +95,5 @@ def default_judge() -> Judge:
 
 
 def judge_encoder(settings: Sentiment) -> ModelSpec:
-    """The default classifier with the judge's branch, whichever model labels the turns."""
-    return resolve_model(settings.model_copy(update={"model": "default", "labels": {}})).with_branch(ENCODER)
+    """The default classifier with the judge's readout, whichever model labels the turns."""
+    return resolve_model(settings.model_copy(update={"model": "default", "labels": {}})).with_readout(ENCODER)

@@ -54,7 +54,13 @@ def read_review(content: bytes, name: str, encoding: str) -> list[Verdict]:
             continue
         earlier = verdicts[key].verdict if key in verdicts else None
         if word and (word not in _VERDICTS or not key or earlier not in (None, _VERDICTS[word])):
-            problem = f"{word[:40]!r} is not rise, flat or fall" if word not in _VERDICTS else "its id has another verdict above" if key else "it has no id"
+            problem = (
+                f"{word[:40]!r} is not rise, flat or fall"
+                if word not in _VERDICTS
+                else "its id has another verdict above"
+                if key
+                else "it has no id"
+            )
             raise UpturnError(f"{name}, line {row.line}: {problem}. Nothing was loaded.")
         if not earlier:
             verdicts[key] = Verdict(key, _VERDICTS.get(word), cells.get("reviewer") or None)

@@ -21,18 +21,22 @@ def reviewable(exchanges: DataFrame) -> DataFrame:
 
 
 def draw(exchanges: DataFrame, count: int, seed: int) -> DataFrame:
-    """Exchanges that nobody has reviewed, in a random order, so that a file that is half filled in is a sample too."""
+    """Exchanges that nobody has reviewed."""
     fresh = reviewable(exchanges).where(F.col("reviewer").isNull())
-    distinct = fresh.groupBy("exchange_key", "before_text", "reply_text", "after_text", "band").agg(F.min("dialogue_id").alias("dialogue_id"))
+    distinct = fresh.groupBy("exchange_key", "before_text", "reply_text", "after_text", "band").agg(
+        F.min("dialogue_id").alias("dialogue_id")
+    )
     by_lot = Window.partitionBy("band").orderBy(F.xxhash64(F.lit(seed), "exchange_key"))
     firsts = distinct.withColumn("place", F.row_number().over(by_lot)).where(F.col("place") <= count)
-    return firsts.orderBy("place", F.desc("band")).limit(count).orderBy(F.xxhash64("exchange_key", F.lit(seed), F.lit("order")))
+    return firsts.orderBy("place", F.desc("band")).limit(count)
 
 
 def cells(exchanges: DataFrame, reviews: DataFrame, threshold: float) -> DataFrame:
     """The rows that `accuracy` takes. An adapted judge is measured by what it said before it saw each review."""
     held_out = reviews.groupBy("exchange_key").agg(F.max("p_rise_held_out").alias("held_out"))
-    is_picked = F.coalesce(F.when(F.col("p_rise").isNotNull(), F.col("held_out") >= threshold), F.col("judged_outcome").eqNullSafe("rise"))
+    is_picked = F.coalesce(
+        F.when(F.col("p_rise").isNotNull(), F.col("held_out") >= threshold), F.col("judged_outcome").eqNullSafe("rise")
+    )
     grouped = reviewable(exchanges).join(held_out, "exchange_key", "left").groupBy("band", is_picked.alias("is_picked"))
     return grouped.agg(
         F.count("*").alias("exchanges"),
@@ -65,12 +69,17 @@ def accuracy(cells: Sequence[Mapping[str, Any]]) -> Accuracy | None:
     """
     if not cells:
         return None
-    total, reviews, rises, picked = (np.array([cell[name] for cell in cells]) for name in ("exchanges", "reviews", "rises", "is_picked"))
+    total, reviews, rises, picked = (
+        np.array([cell[name] for cell in cells]) for name in ("exchanges", "reviews", "rises", "is_picked")
+    )
     if not (reviews[picked].sum() and rises.sum()):
         return None
     prior = np.array([0.5 if cell["mean_p"] is None else cell["mean_p"] for cell in cells]).clip(0.02, 0.98)
-    rates = np.random.default_rng(0).beta(rises + prior, reviews - rises + 1 - prior, (_DRAWS, len(cells)))
-    real = rises + (total - reviews) * np.vstack([np.where(reviews, rises / reviews.clip(1), prior), rates])
+    # Half a rise is allowed for in each reviewed cell. A large cell that showed none may still hold most of them.
+    spare, rng = np.where(reviews, 0.5, prior), np.random.default_rng(0)
+    rates = rng.beta(rises + spare, reviews - rises + 1 - spare, (_DRAWS, len(cells)))
+    likeliest = (total - reviews) * np.where(reviews, rises / reviews.clip(1), prior)
+    real = rises + np.vstack([likeliest, rng.binomial(total - reviews, rates)])
     found = real[:, picked].sum(1)
     precision, recall = (
         Interval(share[0], min(share[0], np.quantile(share, 0.025)), max(share[0], np.quantile(share, 0.975)))

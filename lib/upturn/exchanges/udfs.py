@@ -11,9 +11,10 @@ from upturn.config import Transitions
 from upturn.exchanges.features import WIDTH, Floats, features
 from upturn.exchanges.finding import IS_HELPED
 from upturn.exchanges.judge import FALL, RISE, Judge
+from upturn.exchanges.kinds import nearest
 from upturn.spark.rows import struct_udf
 
-SCORES = ["p_rise", "p_fall", "p_rise_unadapted", "expected_rise", "usual_rise"]
+SCORES = ["p_rise", "p_fall", "p_rise_unadapted", "expected_rise", "usual_rise", "start_valence"]
 _MIN_P_FALL = 0.5
 
 
@@ -30,13 +31,34 @@ def features_of(texts: Column, vectors: Column) -> Column:
     return struct_udf(pack, "binary")(texts, vectors)
 
 
+def kind_of(features: Column, centres: Floats) -> Column:
+    def place(replies: pd.Series) -> pd.Series:
+        return pd.Series(nearest(unpack(replies), centres))
+
+    return struct_udf(place, "int")(features)
+
+
+def expected_rise(before: Column, reply: Column, judge: Judge) -> Column:
+    def score(before: pd.Series, reply: pd.Series) -> pd.Series:
+        return pd.Series(judge.expected_rise(unpack(before), unpack(reply)))
+
+    return struct_udf(score, "float")(before, reply)
+
+
 def judged(found: DataFrame, judge: Judge, settings: Transitions) -> DataFrame:
     """Add `SCORES` and `judged_outcome` to exchanges whose runs have `features`."""
 
     def score(*runs: pd.Series) -> pd.DataFrame:
         before, reply, after = map(unpack, runs)
         p, unadapted = judge.p_outcomes(before, after), judge.change(before, after).probabilities()
-        columns = p[:, RISE], p[:, FALL], unadapted[:, RISE], judge.expected_rise(before, reply), judge.usual_rise(before)
+        columns = (
+            p[:, RISE],
+            p[:, FALL],
+            unadapted[:, RISE],
+            judge.expected_rise(before, reply),
+            judge.usual_rise(before),
+            before[:, 2] - before[:, 0],
+        )
         return pd.DataFrame(dict(zip(SCORES, columns, strict=True)))
 
     udf = struct_udf(score, ", ".join(f"{name} float" for name in SCORES))

@@ -1,14 +1,15 @@
 """The label stage: `turns` to `sentiment_scores` and `turn_sentiment`."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from upturn.config import Sentiment
+from upturn.config import Rule, Sentiment
 from upturn.errors import UpturnError
+from upturn.exchanges.judge import ENCODER
 from upturn.machine import nvidia_gpus
 from upturn.pipeline.steps import Steps, adopt_former_keys
 from upturn.progress import working
@@ -34,8 +35,11 @@ class Voters:
     model: ModelSpec | None
 
     @classmethod
-    def resolve(cls, settings: Sentiment) -> "Voters":
+    def resolve(cls, settings: Sentiment, rule: Rule) -> "Voters":
+        """The default classifier shares its pass with the judge."""
         model = None if settings.vote == "given" else resolve_model(settings)
+        if model and rule == "judged" and settings.model == "default":
+            model = model.with_readout(ENCODER)
         return cls(settings, EmojiMapper.from_settings(settings), model)
 
     @property
@@ -65,7 +69,7 @@ def check_model_loads(log: RunLog, voters: Voters) -> None:
         "id", F.lit("").alias("text_key"), F.lit("hello").alias("words")
     )
     with working(f"Loading the {voters.model.name} model"):
-        labelling.score(greetings, _shipped(log.warehouse, voters.model), voters.settings).collect()
+        labelling.score(greetings, voters.model.moved(partial(ship, spark)), voters.settings, [""]).collect()
 
 
 def label(log: RunLog, voters: Voters) -> StageRun:
@@ -101,18 +105,22 @@ def label_texts(warehouse: Warehouse, texts: DataFrame, voters: Voters) -> tuple
     spread = texts.repartition(task_slots(warehouse.spark))
     read = labelling.read_texts(spread, voters.mapper).transform(materialised)
 
-    def scores() -> DataFrame:
-        key = voters.model.key if voters.model else ""
-        return warehouse.read(SENTIMENT_SCORES).where(F.col("model_key") == key).drop("model_key")
-
-    scored = 0
-    if voters.model:
-        adopt_former_keys(warehouse, SENTIMENT_SCORES, voters.model.key, voters.model.former_keys)
-        score = partial(labelling.score, spec=_shipped(warehouse, voters.model), settings=voters.settings)
-        steps = Steps("Scoring texts", _FIRST_STEP_TEXTS_FOR_EACH_SLOT, voters.settings.commit_seconds)
-        scored = steps.fill(warehouse, SENTIMENT_SCORES, labelling.unscored(read, scores()), score)
-    return labelling.label_texts(read, scores(), voters.settings), scored
+    model, scored = voters.model, 0
+    if model:
+        adopt_former_keys(warehouse, SENTIMENT_SCORES, model.key, model.former_keys)
+        keys = list(filter(None, [model.key, model.readout_key]))
+        scored = score_missing(warehouse, read, model, voters.settings, keys)
+    scores = stored_scores(warehouse, model.key if model else "").drop("vector")
+    return labelling.label_texts(read, scores, voters.settings), scored
 
 
-def _shipped(warehouse: Warehouse, model: ModelSpec) -> ModelSpec:
-    return replace(model, folders=tuple(ship(warehouse.spark, folder) for folder in model.folders))
+def stored_scores(warehouse: Warehouse, key: str | None) -> DataFrame:
+    return warehouse.read(SENTIMENT_SCORES).where(F.col("model_key") == F.lit(key)).drop("model_key")
+
+
+def score_missing(warehouse: Warehouse, read: DataFrame, model: ModelSpec, settings: Sentiment, keys: list[str]) -> int:
+    """Score the texts that have no row under the first key, and store a row under each. Returns how many."""
+
+    score = partial(labelling.score, spec=model.moved(partial(ship, warehouse.spark)), settings=settings, keys=keys)
+    steps = Steps("Scoring texts", _FIRST_STEP_TEXTS_FOR_EACH_SLOT, settings.commit_seconds)
+    return steps.fill(warehouse, SENTIMENT_SCORES, labelling.unscored(read, stored_scores(warehouse, keys[0])), score)

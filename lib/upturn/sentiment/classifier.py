@@ -12,7 +12,7 @@ from tokenizers import Tokenizer
 from upturn.labels import LABELS, Label
 from upturn.sentiment.tokens import Tokens
 
-# A row for each text, and a column for each of `LABELS`.
+# A row for each text, and a column for each of `LABELS`. A readout's vector follows, if the model has one.
 Probabilities = NDArray[np.float32]
 
 _CHUNK_TEXTS = 16384
@@ -37,15 +37,17 @@ class Classifier(ABC):
         return Tokens(ids, lengths)
 
     def predict(self, texts: Sequence[str]) -> Probabilities:
-        results = [np.empty((0, len(LABELS)), np.float32)]
+        results = []
         chunks = (texts[start : start + _CHUNK_TEXTS] for start in range(0, len(texts), _CHUNK_TEXTS))
         # The tokeniser releases the GIL, so it prepares the next chunks while the model works on this one.
         with ThreadPoolExecutor(1) as pool:
             for order, tokens in pool.map(self._tokenize_by_length, chunks):
-                probabilities = np.empty((len(order), len(LABELS)), np.float32)
-                probabilities[order] = self._score(tokens)
-                results.append(probabilities)
-        return np.concatenate(results)
+                results.append(self._score(tokens)[np.argsort(order)])
+        return np.concatenate(results) if results else np.empty((0, len(LABELS)), np.float32)
+
+    def _by_label(self, by_class: Probabilities) -> Probabilities:
+        classes = len(self._to_labels)
+        return np.hstack([by_class[:, :classes] @ self._to_labels, by_class[:, classes:]])
 
     def _tokenize_by_length(self, texts: Sequence[str]) -> tuple[NDArray[np.int64], Tokens]:
         tokens = self.tokenize(texts)

@@ -14,7 +14,9 @@ from upturn.sentiment.tokens import Tokens
 
 
 def logits(model: Any, tokens: Tokens) -> Tensor:
-    """One row of logits for each text. The texts must be in order of length."""
+    """A row of logits for each text, followed by its vector if the model has a readout. Texts are in order of
+    length.
+    """
     packs = has_bert_layers(vars(model.config) | {"model_type": model.config.model_type})
     with any_shape_attention():
         return _packed_logits(model, tokens) if packs else _padded_logits(model, tokens)
@@ -53,14 +55,21 @@ def _packed_logits(model: Any, tokens: Tokens) -> Tensor:
 
     lengths, counts = (values.tolist() for values in np.unique(tokens.lengths, return_counts=True))
     sizes = [length * count for length, count in zip(lengths, counts, strict=True)]
+
+    readout, means = getattr(model, "readout", None), []
     *inner, last = body.encoder.layer
-    for layer in inner:
+    for depth, layer in enumerate(inner, 1):
         hidden = _layer(layer, hidden, sizes, hidden, sizes, counts)
+        if readout and depth == readout.depth:
+            means = [
+                group.view(count, -1, group.shape[1]).mean(1)
+                for group, count in zip(hidden.split(sizes), counts, strict=True)
+            ]
     # The head reads each text's first token only, so the last layer need produce no other.
-    first_tokens = hidden[_on_device(tokens.starts, model.device)]
-    hidden = _layer(last, first_tokens, counts, hidden, sizes, counts)[:, None]
+    first_tokens = _layer(last, hidden[_on_device(tokens.starts, model.device)], counts, hidden, sizes, counts)
+    hidden = first_tokens[:, None]
     result: Tensor = model.classifier(model.dropout(body.pooler(hidden)) if is_bert else hidden)
-    return result
+    return torch.cat([result, readout(torch.cat([first_tokens, torch.cat(means)], 1))], 1) if readout else result
 
 
 def _layer(

@@ -1,5 +1,6 @@
 """The label stage's transforms: turns to words, words to scores, scores and emoji to labels."""
 
+from collections.abc import Sequence
 from itertools import product
 
 from pyspark.sql import Column, DataFrame
@@ -26,9 +27,11 @@ def unscored(read: DataFrame, scores: DataFrame) -> DataFrame:
     return texts.join(scores, "text_key", "left_anti").distinct()
 
 
-def score(texts: DataFrame, spec: ModelSpec, settings: Sentiment) -> DataFrame:
+def score(texts: DataFrame, spec: ModelSpec, settings: Sentiment, keys: Sequence[str]) -> DataFrame:
+    """One pass gives a row under each key: the classifier's, its readout's, or both."""
     scored = texts.select("text_key", classifier_udf(spec, settings)(F.col("words")).alias("score"))
-    return scored.select(F.lit(spec.key).alias("model_key"), "text_key", "score.*")
+    rows = scored.select("text_key", "score.*", F.explode(F.lit(list(keys))).alias("model_key"))
+    return rows.withColumn("vector", F.when(F.col("model_key") == F.lit(spec.readout_key), F.col("vector")))
 
 
 def label_texts(read: DataFrame, scores: DataFrame, settings: Sentiment) -> DataFrame:

@@ -1,8 +1,8 @@
 """From the `sentiment.model` setting to a model's files, its classes, and the key of its scores."""
 
 import json
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +12,7 @@ from upturn.labels import Label, label_from_name, label_from_stars
 from upturn.models.hub import ModelKey, model_folder
 
 DEFAULT_MODEL = Path(__file__).with_name("default_model")
+READOUT_FILE = "readout.safetensors"
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,17 @@ class ModelSpec:
     # A hash of all that decides a score, so that changed weights never meet old scores.
     key: str
     former_keys: tuple[str, ...] = ()
+    # The folder of a readout, whose vector then follows each text's probabilities.
+    readout: Path | None = None
+    readout_key: str | None = None
+    # Of a model with a sigmoid for each class, the one that is used. `classes` then stand for its yes and its no.
+    only_class: int | None = None
+
+    def with_readout(self, folder: Path) -> "ModelSpec":
+        return replace(self, readout=folder, readout_key=ModelKey.of([folder], self.key).current)
+
+    def moved(self, move: Callable[[Path], Path]) -> "ModelSpec":
+        return replace(self, folders=tuple(map(move, self.folders)), readout=self.readout and move(self.readout))
 
     @property
     def config(self) -> dict[str, Any]:

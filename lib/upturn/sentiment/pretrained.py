@@ -13,6 +13,7 @@ from upturn.config import Sentiment
 from upturn.errors import UpturnError
 from upturn.models.hub import loading
 from upturn.sentiment.models import ModelSpec
+from upturn.sentiment.readout import Readout
 from upturn.sentiment.torch_classifier import TorchClassifier, no_fast_tokenizer
 
 
@@ -22,7 +23,7 @@ def load_pretrained(spec: ModelSpec, settings: Sentiment, device: torch.device) 
         tokenizer = load_tokenizer(base, spec.name)
         model, report = AutoModelForSequenceClassification.from_pretrained(
             base,
-            num_labels=len(spec.classes),
+            num_labels=len(spec.classes if spec.only_class is None else spec.config["id2label"]),
             ignore_mismatched_sizes=bool(adapters),
             dtype=torch.float32,
             output_loading_info=True,
@@ -37,6 +38,10 @@ def load_pretrained(spec: ModelSpec, settings: Sentiment, device: torch.device) 
                 f"Cannot load the model {spec.name}: it has no trained weights for {min(untrained)}. "
                 "Train it with `upturn train-sentiment`."
             )
+        if spec.only_class is not None:
+            _keep_one_class(model, spec.only_class)
+        if spec.readout:
+            model.readout = Readout.load(spec.readout)
         half = device.type == "cuda" and settings.precision == "auto"
         model.to(device, torch.float16 if half else torch.float32).eval()
         return TorchClassifier(model, tokenizer, spec.classes, settings)
@@ -64,6 +69,14 @@ def _slow_tokenizer_class(folder: Path) -> str | None:
             kind = getattr(transformers, named, None)
             return None if kind is None or hasattr(kind, "backend_tokenizer") else str(named)
     return None
+
+
+def _keep_one_class(model: Any, index: int) -> None:
+    """A sigmoid is a softmax against zero."""
+    head = [module for module in model.modules() if isinstance(module, torch.nn.Linear)][-1]
+    for name in ("weight", "bias"):
+        row = getattr(head, name).detach()[index]
+        setattr(head, name, torch.nn.Parameter(torch.stack([row, torch.zeros_like(row)])))
 
 
 def _merged(model: Any, adapter: Path) -> Any:

@@ -53,5 +53,5 @@ class TorchClassifier(Classifier):
             # Some models overflow half precision.
             self.model.float()
             return self._score(tokens)
-        classes: Probabilities = scores.float().softmax(-1).cpu().numpy()
-        return classes @ self._to_labels
+        scores, classes = scores.float(), len(self._to_labels)
+        return self._by_label(torch.cat([scores[:, :classes].softmax(-1), scores[:, classes:]], 1).cpu().numpy())

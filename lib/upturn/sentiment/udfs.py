@@ -1,12 +1,10 @@
 """The thin UDFs that join the two voters to Spark."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import replace
-from typing import cast
 
+import numpy as np
 import pandas as pd
 from pyspark.sql import Column
-from pyspark.sql.pandas.functions import pandas_udf
 
 from upturn.config import Sentiment
 from upturn.labels import LABELS
@@ -16,6 +14,7 @@ from upturn.sentiment.loading import load_classifier
 from upturn.sentiment.mapper import EmojiMapper
 from upturn.sentiment.model_input import split_turn
 from upturn.sentiment.models import ModelSpec
+from upturn.spark.rows import struct_udf
 from upturn.spark.shipping import shipped
 from upturn.spark.workers import worker_model
 
@@ -29,27 +28,25 @@ def emoji_udf(mapper: EmojiMapper) -> Callable[[Column], Column]:
         rows = [(words or None, *mapper.choose(emojis)) for emojis, words in map(split_turn, texts)]
         return pd.DataFrame(rows, columns=["words", "emoji", "emoji_label"])
 
-    return _udf(read, "words string, emoji string, emoji_label string")
+    return struct_udf(read, "words string, emoji string, emoji_label string")
 
 
 def classifier_udf(spec: ModelSpec, settings: Sentiment) -> Callable[[Column], Column]:
-    """Words to class probabilities."""
+    """Words to class probabilities. With a readout, `vector` holds those and the readout's numbers, as 16-bit
+    floats.
+    """
 
     def score(batches: Iterator[pd.Series]) -> Iterator[pd.DataFrame]:
         for words in batches:
-            yield pd.DataFrame(_worker_classifier(spec, settings).predict(words.tolist()), columns=PROBABILITIES)
+            scores = _worker_classifier(spec, settings).predict(words.tolist())
+            vectors = [row.tobytes() for row in scores.astype(np.float16)] if spec.readout else None
+            yield pd.DataFrame(scores[:, : len(LABELS)], columns=PROBABILITIES).assign(vector=vectors)
 
-    return _udf(score, ", ".join(f"{name} float" for name in PROBABILITIES))
-
-
-def _udf(function: Callable[..., object], schema: str) -> Callable[[Column], Column]:
-    # Spark may copy a deterministic UDF into a filter, and so run it twice.
-    udf = pandas_udf(function, schema).asNondeterministic()  # type: ignore[call-overload]
-    return cast(Callable[[Column], Column], udf)
+    return struct_udf(score, ", ".join([*(f"{name} float" for name in PROBABILITIES), "vector binary"]))
 
 
 def _worker_classifier(spec: ModelSpec, settings: Sentiment) -> Classifier:
     def load(share: Share) -> Classifier:
-        return load_classifier(replace(spec, folders=tuple(map(shipped, spec.folders))), settings, share)
+        return load_classifier(spec.moved(shipped), settings, share)
 
-    return worker_model(f"{spec.key} {settings}", load)
+    return worker_model(f"{spec.key} {spec.readout_key} {settings}", load)

@@ -59,10 +59,13 @@ class RunLog:
         self._saved = 0
         self._histories: dict[str, History] = {}
         self.check_lock: Check = lambda: None
+        # False in a warehouse that may only be read.
+        self.is_held = False
 
     @contextmanager
     def held(self) -> Iterator[None]:
         with exclusive(self.warehouse, self.run_id) as self.check_lock:
+            self.is_held = True
             migrate(self.warehouse)
             self.warehouse.before_commit = self._before_commit
             try:

@@ -15,10 +15,10 @@ def _table(name: str, comment: str, forgetting: list[Erase | Rebuild | Keep], *f
 _WITH_TURN = Erase("turn", tuple(TURN_ID))
 _WITH_DIALOGUE = Erase("dialogue", ("dialogue_id",))
 # A forgotten post keeps its ids, so that its replies stay linked to its parent.
-POST_CONTENT = ("source", "speaker", "text", "given_label", "role")
+POST_CONTENT = ("source", "speaker", "text", "given_label", "role", "sent_at", "attributes")
 ORIGIN_TYPE = (
     "struct<file:bigint,line:bigint,ordered_by:string,position:string,afresh:boolean,at_end:boolean,named:boolean,"
-    "role:string,role_unknown:boolean,lost_before:array<string>,lost_after:array<string>>"
+    "role:string,role_unknown:boolean,lost_before:array<string>,lost_after:array<string>,silence:bigint>"
 )
 _ORIGIN = ("origin", ORIGIN_TYPE, "Where and how the turn was read, by which ingest knows it again. Not for queries")
 _SOURCE = ("source", "string", "The input's name: its file's, its folder's, or `ingest.source`")
@@ -35,6 +35,7 @@ _PROBABILITIES = (
 _KIND = ("kind", "string", "`adjacent` (the next turn) or `same_speaker` (that speaker's next turn)")
 _FROM_LABEL = ("from_label", "string", "The earlier turn's label")
 _TO_LABEL = ("to_label", "string", "The later turn's label")
+_LATER_ROLE = ("role", "string", "The role of the later turn's speaker")
 
 TURNS = _table(
     "turns",
@@ -55,6 +56,8 @@ TURNS = _table(
     ),
     ("role", "string", "`user` (the person to be helped), `assistant` (the helper), or null between equals"),
     _ORIGIN,
+    ("sent_at", "timestamp", "When it was sent, where the input says. A time with no zone is taken as UTC"),
+    ("attributes", "map<string,string>", "The input's columns that `ingest.keep` names"),
 )
 REJECTS = _table(
     "rejects",
@@ -82,6 +85,8 @@ POSTS = _table(
     ("role", "string", "The author's role, where the input says"),
     ("content_key", "string", "A hash of the post as it is now"),
     ("at_end", "boolean", "Whether it was its file's last row, and so may have been cut short"),
+    ("sent_at", "timestamp", "When it was sent"),
+    ("attributes", "string", "The kept columns, as JSON"),
 )
 INPUT_FILES = _table(
     "input_files",
@@ -107,11 +112,13 @@ FORGOTTEN = _table(
 )
 SENTIMENT_SCORES = _table(
     "sentiment_scores",
-    "One row for each model and distinct text: the inference that has been paid for",
+    "One row for each model and distinct text: the inference that has been paid for. The judge's encoder and the "
+    "offence model have rows too",
     [Erase("text", ("text_key",))],
     ("model_key", "string", "A hash of the model's weights, tokenizer, classes and token limit"),
     ("text_key", "string", "A hash of the text as the classifier read it"),
     *_PROBABILITIES,
+    ("vector", "binary", "What the judge knows of the text, in the rows under the judge's key"),
 )
 TURN_SENTIMENT = _table(
     "turn_sentiment",
@@ -143,6 +150,7 @@ TRANSITIONS = _table(
     _TO_LABEL,
     ("is_pt", "boolean", "Whether this speaker's mood rose after someone else's reply"),
     ("to_turn_key", "string", "The later turn's key; equal in branches that share this pair"),
+    _LATER_ROLE,
 )
 TRANSITION_MATRIX = _table(
     "transition_matrix",
@@ -154,6 +162,90 @@ TRANSITION_MATRIX = _table(
     _TO_LABEL,
     ("count", "bigint", "Pairs in this cell. One that branches share counts once"),
     ("probability", "double", "The cell's share of its row; null if the row is empty"),
+    _LATER_ROLE,
+)
+
+_EXCHANGE_KEY = ("exchange_key", "string", "A hash of the exchange's three texts")
+_REVIEWER = ("reviewer", "string", "Who gave the verdict. An LLM's name begins with `llm:`")
+EXCHANGES = _table(
+    "exchanges",
+    "One row for each time that someone spoke, was answered, and spoke again",
+    [_WITH_DIALOGUE],
+    _DIALOGUE,
+    ("before_turn", "int", "The speaker's last turn before the reply"),
+    ("reply_turn", "int", "The last turn of the reply"),
+    ("after_turn", "int", "The speaker's first turn after it"),
+    _SPEAKER,
+    ("role", "string", "The speaker's role. An assistant's mood is not judged, so its scores and outcome are null"),
+    ("p_rise", "float", "The judge's probability that the speaker feels better. Null under the paper's rules"),
+    ("p_fall", "float", "Its probability that they feel worse"),
+    ("outcome", "string", "`rise`, `flat` or `fall`: a review's verdict, or else `judged_outcome`"),
+    ("expected_rise", "float", "The reply scorer's chance of a rise, from `before_text` and `reply_text` alone"),
+    ("usual_rise", "float", "The chance of a rise from this starting mood, whatever the reply"),
+    ("start_valence", "float", "The classifier's `p_positive` less its `p_negative`, for `before_text`"),
+    ("reply_kind", "int", "The reply's row in `reply_kinds`; null unless a helper or an equal gave it to a user"),
+    ("before_text", "string", "What the speaker said, with consecutive turns joined"),
+    ("reply_text", "string", "What the last of the others said"),
+    ("after_text", "string", "What the speaker said then"),
+    ("reply_role", "string", "The role of whoever replied"),
+    _SOURCE,
+    ("is_repeat", "boolean", "Whether another branch of the thread has it too. Leave these out of counts"),
+    ("judged_outcome", "string", "By the judge or the paper's rule. The rule gives null where a turn has no label"),
+    _REVIEWER,
+    ("p_rise_unadapted", "float", "`p_rise` without `upturn adapt`, by which reviews are drawn"),
+    _EXCHANGE_KEY,
+    ("sent_at", "timestamp", "When the reply was sent"),
+    (
+        "attributes",
+        "map<string,string>",
+        "The kept columns of the reply or, where it has no value, of the speaker's turns",
+    ),
+)
+
+REPLY_KINDS = _table(
+    "reply_kinds",
+    "One row for each kind of reply. Its rates are associations: they do not show that the reply caused the change",
+    [Rebuild("transitions")],
+    ("kind", "int", "As in `exchanges.reply_kind`. Kinds are found anew at each run"),
+    ("name", "string", "Its telling phrases, or an LLM's name for it"),
+    ("phrases", "array<string>", "Phrases that are common in it, and rare in other replies"),
+    ("exchanges", "bigint", "Its replies that were answered"),
+    *(
+        field
+        for outcome in ("rise", "fall")
+        for field in (
+            (f"{outcome}s", "bigint", f"Those that a {outcome} followed"),
+            (f"{outcome}_rate", "double", "Their share, adjusted for the starting mood"),
+            (f"{outcome}_low", "double", "The lower end of its 95% interval"),
+            (f"{outcome}_high", "double", "The upper end"),
+        )
+    ),
+    ("verdict", "string", "`better` or `worse` than other replies; `unclear`; or `too few`, under 30 exchanges"),
+    ("no_answer_share", "double", "Of all its replies, the share after which the person never spoke again"),
+)
+
+REVIEWS = _table(
+    "reviews",
+    "One row for each exchange and reviewer",
+    [_WITH_DIALOGUE],
+    _DIALOGUE,
+    _EXCHANGE_KEY,
+    ("verdict", "string", "`rise`, `flat` or `fall`"),
+    _REVIEWER,
+    ("loaded_at", "timestamp", "When it was loaded. A person's verdict goes over an LLM's, and then the latest counts"),
+    ("p_rise_held_out", "float", "By an adapted judge that was fitted without this review"),
+)
+
+ADAPTATIONS = _table(
+    "adaptations",
+    "One row for each model that `upturn adapt` has fitted",
+    [Keep("It holds a few hundred weights, and no words")],
+    ("head", "string", "`judge` or `scorer`"),
+    ("judge_key", "string", "A hash of the bundled judge that it corrects"),
+    ("examples", "bigint", "Reviews for the judge; judged exchanges for the scorer"),
+    ("before", "double", "The bundled model's average precision on them"),
+    ("after", "double", "The adapted model's, cross-validated"),
+    ("correction", "array<float>", "The weights; null if they were no better, and so are not used"),
 )
 PT_DIALOGUES = _table(
     "pt_dialogues",
@@ -238,12 +330,17 @@ EXPANSIONS = _table(
     _SOURCE,
     *_EXPANSION,
     ("response", "string", "The next turn that the model wrote"),
-    ("context", "array<struct<speaker:string,text:string>>", "The masked turns that the model was shown"),
+    ("context", "array<struct<speaker:string,text:string>>", "The turns that the model was shown. It saw no names"),
     ("original_response", "string", "The dialogue's real next turn, masked; null after the last turn"),
     ("label", "string", "The response's sentiment, by the vote"),
     ("p_positive", "float", "The classifier's probability that the response is positive"),
     ("request_key", "string", "The call that wrote it"),
     _EXPANSION_KEY,
+    (
+        "expected_rise",
+        "float",
+        "The reply scorer's chance that the speaker then feels better. Null under the paper's rules",
+    ),
 )
 RANKINGS = _table(
     "rankings",
@@ -325,6 +422,7 @@ CHATBOT_REPLIES = _table(
     ("fluency", "double", "From 0 to 1; null for a reply of one token"),
     ("bleu", "double", "From 0 to 1, against the human reply"),
     ("label", "string", "The classifier's label for the reply"),
+    ("expected_rise", "double", "The reply scorer's chance that the asker then feels better"),
 )
 CHATBOT_SCORES = _table(
     "chatbot_scores",
@@ -332,13 +430,30 @@ CHATBOT_SCORES = _table(
     [Keep("It holds only totals")],
     _EVALUATION,
     _SYSTEM,
-    ("metric", "string", "`context`, `fluency`, `bleu`, `distinct_1`, `distinct_2`, `positive` or `negative`"),
+    (
+        "metric",
+        "string",
+        "`context`, `fluency`, `bleu`, `distinct_1`, `distinct_2`, `positive`, `negative` or `expected_rise`",
+    ),
     ("n", "bigint", "Replies measured"),
     ("mean", "double", "The mean; for distinct-n, the value over all replies"),
     ("median", "double", "The median, for the paper's three metrics"),
     ("low", "double", "The lower end of the mean's 95% bootstrap interval"),
     ("high", "double", "The upper end"),
 )
+EXPORT_DROPPED = _table(
+    "export_dropped",
+    "One row for each example that the latest export to a folder left out",
+    [_WITH_DIALOGUE],
+    ("destination", "string", "The export's folder, as it was typed"),
+    ("reason", "string", "Why it was left out"),
+    ("origin", "string", "`pt`, `source` or `expansion`"),
+    _SOURCE,
+    _DIALOGUE,
+    ("reply_turn", "int", "Its last reply"),
+    ("reply", "string", "That reply, as it would have been written; null if there was no example to write"),
+)
+
 RUNS = _table(
     "runs",
     "One row for each run of a stage",

@@ -32,9 +32,10 @@ RANKED_EXPANSIONS = """
 _VIEWS = (
     View(
         "pt_exchanges",
-        "One row for each rise: `context` (up to 50 turns before), `reply`, `reaction`, `from_label` and `to_label`",
+        "One row for each rise: `context` (up to 50 turns before), `reply`, `reaction`, `from_label`, `to_label`, "
+        "`speaker`, `role` and `p_rise`",
         """
-        SELECT source, dialogue_id, inline(transform(
+        SELECT rises.*, role, p_rise FROM (SELECT source, dialogue_id, inline(transform(
           filter(transform(turns, (turn, place) -> IF(turn.brought_rise, place, NULL)), place -> place IS NOT NULL),
           place -> named_struct(
             'reply_turn', turns[place].turn_index,
@@ -44,8 +45,10 @@ _VIEWS = (
             'from_label', try_element_at(
               filter(slice(turns, greatest(place - 49, 1), least(place, 50)),
                      t -> t.speaker = turns[place + 1].speaker), -1).label,
-            'to_label', turns[place + 1].label)))
-        FROM {pt_dialogues}
+            'to_label', turns[place + 1].label,
+            'speaker', turns[place + 1].speaker)))
+        FROM {pt_dialogues}) rises
+        LEFT JOIN {exchanges} e ON e.dialogue_id = rises.dialogue_id AND e.reply_turn = rises.reply_turn
         """,
     ),
     View(
@@ -78,11 +81,27 @@ _VIEWS = (
     ),
     View(
         "best_expansions",
-        "Positive expansions whose relation every ranker put in its top 3, with the worst such `true_rank`",
+        "Positive expansions whose relation every ranker put in its top 3, with the worst such `true_rank`. The "
+        "highest `expected_rise` comes first",
         f"""
         SELECT source, dialogue_id, turn_index, relation, model, mode, context.text AS context, response, p_positive,
-               true_rank
+               true_rank, expected_rise
         FROM ({RANKED_EXPANSIONS}) WHERE label = 'positive' AND true_rank <= 3
+        ORDER BY expected_rise DESC
+        """,
+    ),
+    View(
+        "relation_lift",
+        "For each model, mode and relation: its mean `expected_rise`, and `lift`, how far that is above the other "
+        "relations' for the same turns, with its standard `error`",
+        """
+        SELECT model, mode, relation, count(*) AS n, avg(expected_rise) AS expected_rise, avg(lift) AS lift,
+               stddev(lift) / sqrt(count(*)) AS error
+        FROM (
+          SELECT *, expected_rise - avg(expected_rise) OVER (PARTITION BY dialogue_id, turn_index, model, mode) AS lift
+          FROM {expansions} WHERE expected_rise IS NOT NULL
+        )
+        GROUP BY model, mode, relation ORDER BY lift DESC
         """,
     ),
     View(

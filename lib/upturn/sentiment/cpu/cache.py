@@ -31,7 +31,7 @@ def _open(cache: Path, spec: ModelSpec, settings: Sentiment, threads: int) -> On
         delete_unused(cache)
         (staged / _MARGIN).write_text(json.dumps(convert(spec, settings, threads, staged)))
 
-    folder = cache / f"{spec.key}-{_LAYOUT}"
+    folder = cache / f"{spec.readout_key or spec.key}-{_LAYOUT}"
     build_once(folder, fill)
     os.utime(folder)
     margin = json.loads((folder / _MARGIN).read_bytes()) if settings.precision == "auto" else None

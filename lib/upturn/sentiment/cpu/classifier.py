@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from tokenizers import Tokenizer
 
 from upturn.config import Sentiment
-from upturn.labels import Label
+from upturn.labels import LABELS, Label
 from upturn.sentiment.classifier import Classifier, Probabilities
 from upturn.sentiment.cpu.close_calls import is_close
 from upturn.sentiment.tokens import Tokens
@@ -41,7 +41,7 @@ class OnnxClassifier(Classifier):
         if self.margin is None:
             return self._run(self._full, tokens)
         scores = self._run(self._int8, tokens)
-        if len(close := np.flatnonzero(is_close(scores, self.margin, self._threshold))):
+        if len(close := np.flatnonzero(is_close(scores[:, : len(LABELS)], self.margin, self._threshold))):
             scores[close] = self._run(self._full, tokens.take(close))
         return scores
 
@@ -49,7 +49,7 @@ class OnnxClassifier(Classifier):
         # A batch for each core is faster than all cores on each batch.
         with ThreadPoolExecutor(self._threads) as pool:
             scores: Probabilities = np.concatenate(list(pool.map(partial(self._batch, session), self._batches(tokens))))
-        return scores @ self._to_labels
+        return self._by_label(scores)
 
     def _batch(self, session: Any, ids: NDArray[np.int32]) -> Any:
         return session.run(None, {"embedded": self._words[ids] + self._positions[: ids.shape[1]]})[0][:, 0]

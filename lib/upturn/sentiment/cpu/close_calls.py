@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from upturn.labels import LABELS
 from upturn.sentiment.classifier import Probabilities
 
 _MAX_MEAN_ERROR = 0.02
@@ -21,7 +22,7 @@ def is_close(scores: Probabilities, margin: float, threshold: float | None) -> N
 
 def choose_margin(exact: Probabilities, rough: Probabilities) -> float | None:
     """The margin for a model, from its scores for the same texts in both precisions; None if it errs too much."""
-    error = float(abs(exact - rough).max(1).mean())
+    error = float(abs(exact - rough)[:, : len(LABELS)].max(1).mean())
     return _MARGIN_FOR_EACH_ERROR * error if error <= _MAX_MEAN_ERROR else None
 
 

@@ -1,6 +1,6 @@
 """A BERT classifier as an ONNX graph, from embedded texts of one length to their class probabilities."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -19,16 +19,18 @@ def build_graph(model: Any, inputs: Mapping[Any, Inputs]) -> bytes:
     """The dense layers that are keys of `inputs` run in 8-bit integers, and the rest in full precision."""
     graph, body = _Graph(inputs), model.base_model
     hidden = graph.normalise("embedded", body.embeddings.LayerNorm)
-    *inner, last = body.encoder.layer
-    for layer in inner:
-        hidden = graph.finish_layer(layer, graph.attend(layer.attention.self, hidden), hidden)
-    # The head reads each text's first token only, so the last layer need produce no other.
-    first_token = graph.op("Gather", hidden, np.array([0]), axis=1)
-    hidden = graph.finish_layer(last, graph.attend_from_one(last.attention.self, first_token, hidden), first_token)
+    layers, readout = body.encoder.layer, getattr(model, "readout", None)
+    depth = readout.depth if readout else 0
+    middle = graph.through(layers[:depth], hidden)
+    hidden = graph.first_token(layers[-1], graph.through(layers[depth:-1], middle))
+
     head = model.classifier
     first, second = (body.pooler.dense, head) if model.config.model_type == "bert" else (head.dense, head.out_proj)
     pooled = graph.op("Tanh", graph.op("Add", *graph.dense(hidden, first)))
     probabilities = graph.op("Softmax", graph.op("Add", *graph.dense(pooled, second)))
+    if readout:
+        read = graph.op("Concat", hidden, graph.op("ReduceMean", middle, np.array([1])), axis=-1)
+        probabilities = graph.op("Concat", probabilities, graph.op("Add", *graph.dense(read, readout)), axis=-1)
 
     ends = [[helper.make_tensor_value_info(name, TensorProto.FLOAT, None)] for name in ("embedded", probabilities)]
     whole = helper.make_graph(graph.nodes, "classifier", ends[0], ends[1], graph.constants)
@@ -55,6 +57,16 @@ class _Graph:
     def op(self, kind: str, *operands: Any, **attributes: Any) -> str:
         """Add a node, and name its result. An operand is another's name, or a constant."""
         return self._node(kind, operands, 1, attributes)[0]
+
+    def through(self, layers: Iterable[Any], hidden: str) -> str:
+        for layer in layers:
+            hidden = self.finish_layer(layer, self.attend(layer.attention.self, hidden), hidden)
+        return hidden
+
+    def first_token(self, layer: Any, hidden: str) -> str:
+        """A head reads each text's first token only, so the last layer need produce no other."""
+        token = self.op("Gather", hidden, np.array([0]), axis=1)
+        return self.finish_layer(layer, self.attend_from_one(layer.attention.self, token, hidden), token)
 
     def attend(self, attention: Any, hidden: str) -> str:
         together, biases = self.dense(hidden, attention.query, attention.key, attention.value)
