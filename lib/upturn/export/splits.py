@@ -7,6 +7,7 @@ from upturn.config import Export
 from upturn.text.keys import key_of
 from upturn.text.masking import HANDLE, LINK
 
+SPLITS = ("train", "validation", "test")
 # An opening that this many conversations share is a greeting, and tells none of them apart.
 _SHARED_BY = 4
 _OPENING_TURNS = 4

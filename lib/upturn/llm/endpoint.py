@@ -62,6 +62,10 @@ class Request(NamedTuple):
 REQUEST_SCHEMA = "body string, request_key string, former_key string"
 
 
+def object_schema(properties: dict[str, object]) -> dict[str, object]:
+    return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
+
+
 def input_tokens(body_bytes: float) -> float:
     """The estimate that rate limiters use too."""
     return body_bytes / 4

@@ -13,6 +13,8 @@ _HEADER_WITHIN = 50
 # A quote that is still open after this many lines was a stray one.
 _MAX_RECORD_LINES = 5000
 
+_FORMULA = re.compile(r"[=@\t\r]|[+-](?![\d.]*$)")
+
 csv.field_size_limit(2**31 - 1)
 
 
@@ -32,6 +34,11 @@ class Row(NamedTuple):
 def column_key(name: str) -> str:
     """`Dialogue ID`, `dialogue_id` and `dialogueId` are one name."""
     return re.sub(r"[\W_]+", "", name).casefold()
+
+
+def spreadsheet_text(text: str) -> str:
+    """An apostrophe keeps a spreadsheet from running someone's text as a formula."""
+    return f"'{text}" if _FORMULA.match(text) else text
 
 
 def matching_keys(keys: Sequence[str], usual: Sequence[str], chosen: str | None = None) -> list[str]:

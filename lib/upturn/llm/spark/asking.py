@@ -17,6 +17,7 @@ from upturn.llm.outcomes import CUT_OFF, MALFORMED, REFUSED
 from upturn.llm.pacing import Pacer
 from upturn.llm.spark.batching import Batches, in_open_batches
 from upturn.llm.spark.journal import Journal
+from upturn.llm.spark.privacy import without_names
 from upturn.llm.spark.udf import send_requests
 from upturn.progress import note, progress
 from upturn.spark.ranges import KeyRanges
@@ -24,7 +25,7 @@ from upturn.spark.rows import materialised
 from upturn.spark.session import task_slots
 from upturn.warehouse.runs import RunLog, StageRun
 from upturn.warehouse.store import Warehouse
-from upturn.warehouse.tables import LLM_CALLS
+from upturn.warehouse.tables import LLM_CALLS, TURNS
 
 # Bounds the keys that the driver holds, and the journal that one commit folds.
 _REQUESTS_IN_A_STEP = 100_000
@@ -94,11 +95,12 @@ class Asker:
             batches.collect()
             self._adopt_former_keys(requests)
             self._check_failures(requests, task, FAILURES_BEFORE_ANY_ANSWER, self.endpoint.settings.retry_failures)
+            missing = without_names(self._missing(requests, task), self._warehouse.read(TURNS))
             if self.endpoint.settings.mode == "batch":
-                capped = batches.submit(self._missing(requests, task), self.budget)
+                capped = batches.submit(missing, self.budget)
                 batches.wait()
             else:
-                capped = self._ask_live(self._missing(requests, task), task, counts)
+                capped = self._ask_live(missing, task, counts)
         finally:
             run.counts |= counts
         batches.report_pending(run)
