@@ -28,7 +28,7 @@ def fine_tuning(setup):
     with (folder / "train.jsonl").open("w") as file:
         for turns in conversations(setup, steps * SETTINGS.batch_dialogues):
             print(json.dumps({"messages": [{"content": text} for text in turns]}), file=file)
-    recipe = Recipe(SETTINGS.max_length, False, False)
+    recipe = Recipe(SETTINGS.max_length, False, "all")
     examples = prepare(folder / "train.jsonl", load_tokenizer(name), recipe, folder / "examples")
 
     def freed(rate):

@@ -4,4 +4,4 @@ sentiment:
   model: default
   vote: agree
 transitions:
-  rule: rise
+  rule: judged

@@ -22,7 +22,13 @@ commonsense:
 export:
   # Add EmpatheticDialogues under the name that you ingested it by: --set export.sources=NAME
   emoji: drop
+  whole_dialogues: true
+  tidy: false
+  max_offence: 1
+  max_similarity: 1
+  max_same_reply: 0
 chatbot:
+  loss: all
   batch_dialogues: 32
   learning_rate: 1.5e-4
   warmup_steps: 2000

@@ -65,9 +65,7 @@ def test_a_rerun_changes_nothing_and_reports_everything(warehouse, spark, capsys
     assert {name for name, version in user.versions().items() if version != before[name]} == {"runs"}
 
     page = (warehouse / "report.html").read_text()
-    assert all(
-        part in page for part in ("brought the rise", "Commonsense ranking", "LLM cost", "Chatbot scores: first")
-    )
+    assert all(part in page for part in ("feeling better", "Commonsense ranking", "LLM cost", "Chatbot scores: first"))
     assert "&lt;b&gt;m&lt;/b&gt;" in page
     assert not re.search(r"<b>m</b>|<script|src=|href=", page)
     assert "sample and your own data" in user.fails("ingest", user.write("mine.txt", "a\nb"))

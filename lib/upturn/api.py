@@ -12,24 +12,29 @@ from pyspark.sql import DataFrame
 from upturn.config import Ingest, Settings, load_settings
 from upturn.errors import UpturnError
 from upturn.ingest.inputs import local_files
+from upturn.llm.endpoint import Endpoint
+from upturn.pipeline.adapt import adapt
 from upturn.pipeline.commonsense import CommonsenseStages, Plan
 from upturn.pipeline.evaluations import load_evaluation
 from upturn.pipeline.export import export
 from upturn.pipeline.forget import forget
 from upturn.pipeline.ingest import ingest
+from upturn.pipeline.kinds import name_kinds
 from upturn.pipeline.label import Voters, check_model_loads, label
 from upturn.pipeline.opening import open_warehouse, reading, writing
-from upturn.pipeline.report import default_report, report
+from upturn.pipeline.report import default_report, report, review_accuracy
+from upturn.pipeline.reviews import load_review, review
 from upturn.pipeline.sql import query
-from upturn.pipeline.transitions import transitions
+from upturn.pipeline.transitions import last_settings, require_exchanges, transitions
 from upturn.pipeline.vacuum import vacuum
 from upturn.progress import note
+from upturn.report.facts import describe_accuracy
 from upturn.report.summary import print_summary
 from upturn.spark.failures import plain_failures
 from upturn.text.sample import SAMPLE
 from upturn.warehouse.runs import RunLog, StageRun
 from upturn.warehouse.store import MAX_RETAIN_HOURS
-from upturn.warehouse.tables import TURNS
+from upturn.warehouse.tables import REVIEWS, TURNS
 
 PathOrUri = str | PathLike[str]
 
@@ -72,7 +77,7 @@ class Corpus:
         # A mistyped input is refused before any model is downloaded.
         for location in locations:
             local_files(location)
-        voters = Voters.resolve(settings.sentiment)
+        voters = Voters.resolve(settings.sentiment, settings.transitions.rule)
         plan = Plan.resolve(settings, expand=True, rank=True, dry_run=dry_run) if settings.llm.model else None
         with writing(settings, locations, create=True) as log:
             check_model_loads(log, voters)
@@ -89,6 +94,7 @@ class Corpus:
                 stages = CommonsenseStages(log, plan)
                 stages.expand()
                 stages.rank()
+                name_kinds(log, stages.asker, settings.review)
             page = settings.report or default_report(log.warehouse)
             facts = report(log, page)
         where = f"--{'schema' if settings.catalog_schema else 'warehouse'} {shlex.quote(log.warehouse.name)}"
@@ -103,7 +109,7 @@ class Corpus:
             return ingest(log, locations, self.settings, restore=restore)
 
     def label(self) -> StageRun:
-        voters = Voters.resolve(self.settings.sentiment)
+        voters = Voters.resolve(self.settings.sentiment, self.settings.transitions.rule)
         with writing(self.settings) as log:
             check_model_loads(log, voters)
             return label(log, voters)
@@ -111,6 +117,32 @@ class Corpus:
     def transitions(self) -> StageRun:
         with writing(self.settings) as log:
             return transitions(log, self.settings)
+
+    def review(self, file: PathOrUri, *, llm: bool = False) -> StageRun:
+        endpoint = Endpoint.resolve(self.settings.llm) if llm else None
+        if endpoint:
+            endpoint.required_price()
+        with writing(self.settings) if llm else reading(self.settings) as log:
+            return review(log, fspath(file), self.settings, endpoint)
+
+    def load_review(self, file: PathOrUri, *, reviewer: str | None = None) -> StageRun:
+        """It also applies the verdicts, and prints what they say of the corpus."""
+        with writing(self.settings) as log:
+            require_exchanges(log)
+            run = load_review(log, fspath(file), reviewer, self.settings.ingest.encoding)
+            self._judge_again(log)
+        return run
+
+    def adapt(self) -> StageRun:
+        with writing(self.settings) as log:
+            run = adapt(log, self.settings)
+            self._judge_again(log)
+        return run
+
+    def _judge_again(self, log: RunLog) -> None:
+        print(transitions(log, last_settings(log, self.settings)))
+        if log.warehouse.exists(REVIEWS):
+            print(describe_accuracy(review_accuracy(log)))
 
     def expand(self) -> StageRun:
         plan = Plan.resolve(self.settings, expand=True, rank=False, dry_run=False)
@@ -132,7 +164,7 @@ class Corpus:
 
     def export(self, destination: PathOrUri) -> StageRun:
         with reading(self.settings) as log:
-            return export(log, fspath(destination), self.settings.export)
+            return export(log, fspath(destination), self.settings)
 
     def report(self) -> str:
         """Returns where the page is."""

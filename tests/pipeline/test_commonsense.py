@@ -59,6 +59,7 @@ def test_expand_rank_export_and_forget(user, server, llm, monkeypatch):
     assert found == {"writer": (240, 0), "judge": (220, 20)}
 
     mix = {"export__pt": False, "export__sources": "in", "export__expansions": True, "export__max_true_rank": 12}
+    mix |= {"export__max_offence": 1, "export__max_similarity": 1, "export__max_same_reply": 0}
     shares = {"export__validation_share": 0.3, "export__test_share": 0.3}
     user.run("export", user.folder / "out", export__expansion_labels="positive,negative", **mix, **shares)
     monkeypatch.setattr(datasets.config, "HF_UPDATE_DOWNLOAD_COUNTS", False)
@@ -193,6 +194,6 @@ def test_ctrl_c_gets_one_line_and_keeps_the_replies(user, server, llm):
         time.sleep(0.05)
     os.killpg(victim.pid, signal.SIGINT)
     said = victim.communicate(timeout=60)[1]
-    assert (victim.returncode, "Traceback" in said) == (130, False)
+    assert (victim.returncode, "Traceback" in said) == (130, False), said
     assert said.splitlines()[-1].startswith("upturn: Interrupted")
     assert len(user.rows("llm_calls")) >= 10

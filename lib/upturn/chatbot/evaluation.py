@@ -13,6 +13,7 @@ from upturn.chatbot import metrics
 from upturn.chatbot.models import load_model, load_tokenizer
 from upturn.chatbot.systems import Prompt, parse_systems, sample_prompts, write_replies
 from upturn.config import Settings
+from upturn.exchanges.reader import Reader
 from upturn.models.devices import choose_device
 from upturn.progress import working
 from upturn.sentiment.classify import Labeller
@@ -23,6 +24,7 @@ _OTHER_METRICS = {
     "distinct_2": "Distinct-2",
     "positive": "Positive",
     "negative": "Negative",
+    "expected_rise": "Expected rise",
 }
 
 
@@ -31,6 +33,8 @@ class Evaluation:
     prompts: list[Prompt]
     replies: pd.DataFrame
     scores: pd.DataFrame
+    # The systems whose replies were chosen by the reply scorer.
+    reranked: tuple[str, ...] = ()
 
     def table(self) -> str:
         """In Markdown: mean / median, and the mean's 95% interval."""
@@ -40,6 +44,8 @@ class Evaluation:
         for metric, title in (PAPER_METRICS | _OTHER_METRICS).items():
             lines.append([title, *(cells.get((metric, system), "-") for system in systems)])
         legend = f"Mean / median [95% interval of the mean], on {len(self.prompts):,} dialogues."
+        if self.reranked:
+            legend += f" Expected rise also chose the replies of {', '.join(self.reranked)}, and so flatters them."
         return "".join(f"| {' | '.join(line)} |\n" for line in lines) + f"\n{legend}\n"
 
     def save(self, folder: Path) -> None:
@@ -81,16 +87,22 @@ def evaluate(data: Path, specs: list[str], settings: Settings) -> Evaluation:
         replies["context"], replies["fluency"] = map(metrics.normalised, raw)
         replies["bleu"] = metrics.bleu(texts, [prompt.reference for prompt in prompts] * len(systems))
         replies["label"] = [verdict["label"] for verdict in labeller.label(texts)]
+        replies["expected_rise"] = (
+            Reader(settings.sentiment).expected_rise(replies["query"].tolist(), texts).astype(float)
+        )
     scores = [
         {"system": name, **row}
         for name, own in replies.groupby("system", sort=False)
         for row in _summarise(own, settings.evaluate.seed)
     ]
-    return Evaluation(prompts, replies, pd.DataFrame(scores))
+    reranked = tuple(
+        name for name, system in systems.items() if isinstance(system, tuple) and settings.replies.rise_weight
+    )
+    return Evaluation(prompts, replies, pd.DataFrame(scores), reranked)
 
 
 def _summarise(replies: pd.DataFrame, seed: int) -> list[dict[str, Any]]:
-    columns = {metric: replies[metric].dropna().to_numpy() for metric in PAPER_METRICS}
+    columns = {metric: replies[metric].dropna().to_numpy() for metric in (*PAPER_METRICS, "expected_rise")}
     columns |= {label: (replies["label"] == label).to_numpy(float) for label in ("positive", "negative")}
     rows = []
     for metric, values in columns.items():

@@ -10,9 +10,10 @@ from upturn.chatbot.chat_windows import prompt_window
 from upturn.chatbot.exports import Message
 from upturn.chatbot.likelihood import log_likelihoods
 from upturn.chatbot.models import GRAPH_SAFE, encode_turns, fast_dtype, load_model, load_tokenizer, max_positions
+from upturn.chatbot.reranking import Reranker
 from upturn.chatbot.sampling import FixedShapeSampler, sample_with_generate
 from upturn.chatbot.templates import own_template
-from upturn.config import Replies
+from upturn.config import Export, Replies, Sentiment
 from upturn.errors import UpturnError
 from upturn.models.devices import choose_device
 
@@ -53,6 +54,9 @@ class Chatbot:
         self._sampler = None
         if self.model.config.model_type in GRAPH_SAFE:
             self._sampler = FixedShapeSampler(self.model, self._end_of_turn, settings, self._history_tokens)
+        self._reranker = None
+        if settings.rise_weight:
+            self._reranker = Reranker(settings.rise_weight, Sentiment.model_validate({"device": device}), Export())
         if settings.seed is not None:
             torch.manual_seed(settings.seed)
 
@@ -60,9 +64,11 @@ class Chatbot:
         """The next turn after `history`, which is oldest first."""
         turns = [history] if isinstance(history, str) else list(history)
         candidates = self.candidates(turns)
-        if self.reverse_model is None:
+        scores = self.mmi_scores(turns[-1], candidates) if self.reverse_model else None
+        if self._reranker:
+            scores = self._reranker.scores(turns[-1], candidates, scores)
+        if scores is None:
             return candidates[0]
-        scores = self.mmi_scores(turns[-1], candidates)
         return candidates[scores.index(max(scores))]
 
     @torch.no_grad()
@@ -80,13 +86,19 @@ class Chatbot:
                 if self._sampler
                 else sample_with_generate(self.model, prompt, eos, self.settings)
             )
-            for tokens in samples:
-                if text := " ".join(self.tokenizer.decode(tokens, skip_special_tokens=True).split()):
-                    merits[text] = (_gist(text) not in said | {""}, tokens[-1] == eos)
+            ended = {
+                " ".join(self.tokenizer.decode(tokens, skip_special_tokens=True).split()): tokens[-1] == eos
+                for tokens in samples
+            }
+            texts = list(filter(None, ended))
+            for text in self._reranker.inoffensive(texts) if self._reranker else texts:
+                merits[text] = (_gist(text) not in said | {""}, ended[text])
             if any(is_new for is_new, _ in merits.values()):
                 break
         if not merits:
-            raise UpturnError("The model wrote only blank replies. It may not have been trained on dialogue.")
+            raise UpturnError(
+                "The model wrote only blank or offensive replies. It may not have been trained on dialogue."
+            )
         return [text for text, merit in merits.items() if merit == max(merits.values())]
 
     def mmi_scores(self, last_turn: str, candidates: Sequence[str]) -> list[float]:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 
 from upturn.commonsense.prompting import RELATIONS
 from upturn.config import Commonsense
-from upturn.llm.endpoint import Task
+from upturn.llm.endpoint import Task, object_schema
 from upturn.llm.outcomes import json_in
 from upturn.text.cleaning import clean_text
 
@@ -14,19 +14,18 @@ _RANKGPT_STYLE = re.compile(r"\s*\[?\d{1,3}\]?(\s*[>,]\s*\[?\d{1,3}\]?)+\.?\s*")
 _ECHO = re.compile(rf"^(?:User \d+:\s*)|[\[(]?\b(?:cs: ?)?(?:{'|'.join(RELATIONS)})\b[\])]?:?", re.IGNORECASE)
 
 
-def _object(properties: dict[str, object]) -> dict[str, object]:
-    return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
-
-
 def expand_task(settings: Commonsense) -> Task:
-    schema = _object({name: {"type": "string"} for name in RELATIONS})
+    schema = object_schema({name: {"type": "string"} for name in RELATIONS})
     return _task(settings, "expand", read_expansions, schema, typical=330, keyed_limit=1000, keyed_schema=schema)
 
 
 def rank_task(settings: Commonsense) -> Task:
     ranking = {"type": "array", "items": {"type": "integer", "enum": list(range(1, len(RELATIONS) + 1))}}
     # Azure and Databricks refuse `maxItems`, so it is not sent.
-    schema, keyed = _object({"ranking": ranking}), _object({"ranking": ranking | {"maxItems": len(RELATIONS)}})
+    schema, keyed = (
+        object_schema({"ranking": ranking}),
+        object_schema({"ranking": ranking | {"maxItems": len(RELATIONS)}}),
+    )
     return _task(settings, "rank", read_numbers, schema, typical=30, keyed_limit=120, keyed_schema=keyed)
 
 

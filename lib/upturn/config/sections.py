@@ -20,9 +20,13 @@ Format = Literal[
     "topicalchat",
     "wizard",
     "meld",
+    "slack",
+    "discord",
+    "telegram",
+    "whatsapp",
 ]
 Vote = Literal["agree", "strict", "model", "given"]
-Rule = Literal["rise", "to_positive"]
+Rule = Literal["judged", "rise", "to_positive"]
 
 
 Item = TypeVar("Item")
@@ -46,6 +50,7 @@ class Columns(Section):
     text: str | None = None
     label: str | None = None
     role: str | None = None
+    sent_at: str | None = None
     messages: str | None = None
     post_id: str | None = None
     parent_id: str | None = None
@@ -57,6 +62,10 @@ class Ingest(Section):
     encoding: str = "utf-8"
     columns: Columns = Columns()
     assistants: Several[str] = ()
+    keep: Several[str] = ()
+    day_first: bool | None = None
+    dialogue_from: Literal["column", "file", "folder"] = "column"
+    max_silence_hours: float | None = Field(default=None, gt=0)
     max_reject_share: float = Field(default=0.2, ge=0, le=1)
     max_turn_chars: int = Field(default=100_000, gt=0)
     max_dialogue_turns: int = Field(default=10_000, gt=0)
@@ -102,7 +111,14 @@ class TrainSentiment(Section):
 
 
 class Transitions(Section):
-    rule: Rule = "rise"
+    rule: Rule = "judged"
+    min_p_rise: float = Field(default=0.5, gt=0, le=1)
+
+
+class Review(Section):
+    exchanges: int = Field(default=300, gt=0, le=20_000)
+    max_tokens: int = Field(default=3000, gt=0)
+    seed: int = 0
 
 
 class Llm(Section):
@@ -161,17 +177,29 @@ class Commonsense(Section):
 
 
 class Export(Section):
+    kind: Literal["conversations", "preferences"] = "conversations"
+    where: str | None = Field(default=None, min_length=1)
+    top: int | None = Field(default=None, gt=0)
+    whole_dialogues: bool = False
     pt: bool = True
     sources: Several[str] = ()
     expansions: bool = False
     max_true_rank: int = Field(default=3, ge=1, le=12)
     expansion_labels: Several[Label] = ("positive",)
     emoji: Literal["keep", "drop"] = "keep"
+    keep: Several[str] = ()
     mask: bool = True
+    tidy: bool = True
+    max_offence: float = Field(default=0.12, gt=0, le=1)
+    offence_model: str = Field(default="unitary/toxic-bert", min_length=1)
+    max_similarity: float = Field(default=0.7, ge=0.3, le=1)
+    max_same_reply: int = Field(default=3, ge=0)
     validation_share: float = Field(default=0.05, ge=0, lt=0.5)
     test_share: float = Field(default=0.05, ge=0, lt=0.5)
     seed: int = 0
-    versions: dict[Literal["turns", "pt_dialogues", "expansions", "rankings"], int] = Field(default_factory=dict)
+    versions: dict[Literal["turns", "exchanges", "pt_dialogues", "expansions", "rankings"], int] = Field(
+        default_factory=dict
+    )
 
 
 class Chatbot(Section):
@@ -208,6 +236,7 @@ class Replies(Section):
     temperature: float = Field(default=1.0, gt=0)
     candidates: int = Field(default=10, gt=0)
     max_tokens: int = Field(default=48, ge=4)
+    rise_weight: float = Field(default=0, ge=0, le=1)
     history_tokens: int = Field(default=128, ge=8)
     cuda_graph: bool = True
     seed: int | None = None
@@ -230,6 +259,7 @@ class Settings(Section):
     sentiment: Sentiment = Sentiment()
     train_sentiment: TrainSentiment = TrainSentiment()
     transitions: Transitions = Transitions()
+    review: Review = Review()
     llm: Llm = Llm()
     commonsense: Commonsense = Commonsense()
     export: Export = Export()

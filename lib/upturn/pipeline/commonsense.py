@@ -16,6 +16,7 @@ from upturn.config import Settings
 from upturn.errors import UpturnError
 from upturn.llm.endpoint import Endpoint
 from upturn.llm.spark.asking import Asker, answers
+from upturn.pipeline.judging import with_expected_rise
 from upturn.pipeline.label import Voters, label_texts, require_turns
 from upturn.pipeline.steps import Steps, adopt_former_keys
 from upturn.pipeline.transitions import require_current_corpus
@@ -53,7 +54,7 @@ class Plan:
             settings,
             prompts,
             endpoint,
-            Voters.resolve(voting) if expand else None,
+            Voters.resolve(voting, settings.transitions.rule) if expand else None,
             LocalModels.resolve(settings, prompts, accent=False) if expand and chosen.mode == "one_shot" else None,
             LocalModels.resolve(settings, prompts, accent=True) if rank and chosen.ranker == "accent" else None,
         )
@@ -65,7 +66,7 @@ class CommonsenseStages:
         self._chosen = plan.settings.commonsense
 
     @cached_property
-    def _asker(self) -> Asker:
+    def asker(self) -> Asker:
         assert self._plan.endpoint is not None
         return Asker(self._log, self._plan.endpoint)
 
@@ -81,10 +82,11 @@ class CommonsenseStages:
         warehouse, task = self._warehouse, expand_task(self._chosen)
         with self._log.stage("expand", self._recorded, reads=[tables.TURNS], writes=[tables.EXPANSIONS]) as run:
             requests = self._expand_requests(dry_run=False).transform(materialised)
-            self._asker.ask(requests, task, run)
-            written = expansion.expansions(requests, answers(warehouse), self._asker.endpoint.model, self._chosen.mode)
+            self.asker.ask(requests, task, run)
+            written = expansion.expansions(requests, answers(warehouse), self.asker.endpoint.model, self._chosen.mode)
             assert self._plan.voters is not None
             labelled, _ = label_texts(warehouse, written.withColumn("text", F.col("response")), self._plan.voters)
+            labelled = self._with_expected_rise(labelled)
             with working("Writing expansions"):
                 stored = warehouse.read(tables.EXPANSIONS)
                 new = labelled.select(stored.columns)
@@ -105,8 +107,8 @@ class CommonsenseStages:
                 ranked = ranking.accent_rankings(scored, self._chosen.seed)
             else:
                 requests = self._rank_requests(expansions).transform(materialised)
-                self._asker.ask(requests, rank_task(self._chosen), run)
-                ranker, ranked = self._asker.endpoint.model, ranking.llm_rankings(requests, answers(warehouse))
+                self.asker.ask(requests, rank_task(self._chosen), run)
+                ranker, ranked = self.asker.endpoint.model, ranking.llm_rankings(requests, answers(warehouse))
                 errors = warehouse.read(tables.LLM_CALLS).groupBy("request_key").agg(F.max("error").alias("error"))
                 unanswered = requests.join(answers(warehouse), "request_key", "left_anti")
                 failed = unanswered.join(errors, "request_key", "inner")
@@ -124,7 +126,7 @@ class CommonsenseStages:
         """What the stages would send and spend. Nothing is called, and no table changes."""
         if not expand and self._plan.accent:
             return ["rank: ACCENT runs locally, and sends no requests"]
-        asker, estimates = self._asker, []
+        asker, estimates = self.asker, []
         expansions = self._warehouse.read(tables.EXPANSIONS) if expand else self._stored_expansions()
         if expand:
             requests = self._expand_requests(dry_run=True).transform(materialised)
@@ -136,13 +138,19 @@ class CommonsenseStages:
             estimates.append(asker.estimate(self._rank_requests(expansions), rank_task(self._chosen)))
         return [estimate.describe(asker.endpoint, asker.concurrency) for estimate in estimates]
 
+    def _with_expected_rise(self, expansions: DataFrame) -> DataFrame:
+        settings = self._plan.settings
+        if settings.transitions.rule != "judged":
+            return expansions.withColumn("expected_rise", F.lit(None))
+        return with_expected_rise(self._warehouse, materialised(expansions), settings.sentiment)
+
     def _stored_expansions(self) -> DataFrame:
         if not self._warehouse.exists(tables.EXPANSIONS):
             raise UpturnError(f"{self._warehouse.name} has no expansions. Run `upturn expand` first.")
         return self._warehouse.read(tables.EXPANSIONS)
 
     def _rank_requests(self, expansions: DataFrame) -> DataFrame:
-        endpoint, task = self._asker.endpoint, rank_task(self._chosen)
+        endpoint, task = self.asker.endpoint, rank_task(self._chosen)
         return ranking.rank_requests(expansions, self._plan.prompts, self._chosen.seed, endpoint, task)
 
     def _expand_requests(self, dry_run: bool) -> DataFrame:
@@ -161,7 +169,7 @@ class CommonsenseStages:
             contexts = self._with_outputs(keyed, self._plan.comet)
             examples = F.coalesce("output", F.lit(json.dumps(dict.fromkeys(RELATIONS, "a few words of inference"))))
         contexts = contexts.withColumn("examples", examples).drop("output")
-        return expansion.expand_requests(contexts, self._plan.prompts, self._asker.endpoint, expand_task(self._chosen))
+        return expansion.expand_requests(contexts, self._plan.prompts, self.asker.endpoint, expand_task(self._chosen))
 
     def _windows(self, turns: DataFrame, dry_run: bool) -> DataFrame:
         warehouse, chosen = self._warehouse, self._chosen

@@ -9,9 +9,11 @@ from upturn.warehouse.store import Warehouse
 from upturn.warehouse.tables import (
     CHATBOT_REPLIES,
     EXPANSIONS,
+    EXPORT_DROPPED,
     LLM_CALLS,
     MODEL_OUTPUTS,
     REJECTS,
+    REVIEWS,
     SELECTED_DIALOGUES,
 )
 
@@ -23,6 +25,8 @@ def follow_merges(warehouse: Warehouse, merges: DataFrame) -> None:
         (MODEL_OUTPUTS, "subject"),
         (CHATBOT_REPLIES, "dialogue_id"),
         (REJECTS, "dialogue_id"),
+        (REVIEWS, "dialogue_id"),
+        (EXPORT_DROPPED, "dialogue_id"),
     ):
         warehouse.rename(table, column, merges)
     warehouse.change_matching(SELECTED_DIALOGUES, merges.select(F.col("old").alias("dialogue_id")))

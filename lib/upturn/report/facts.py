@@ -6,67 +6,120 @@ from typing import Any
 
 from pyspark.sql import DataFrame
 
-from upturn.text.masking import mask
+from upturn.exchanges.rates import FEWEST_TO_RANK
+from upturn.exchanges.sampling import Accuracy
+from upturn.report import questions
+from upturn.text.names import mask_people, speaker_names
+from upturn.text.tidying import tidy
 
 Rows = list[dict[str, Any]]
 
-_PARTS = {
-    "funnel": """SELECT label_source, count(*) AS turns, count(label) AS labelled FROM turn_sentiment
-                 GROUP BY label_source""",
-    "matrix": "SELECT * FROM transition_matrix",
-    "statistics": "SELECT * FROM corpus_statistics WHERE source IS NULL",
-    "agreement": "SELECT * FROM voter_agreement",
-    # Short dialogues read best, and ids are hashes, so this is a fair sample of those.
-    "examples": "SELECT * FROM pt_dialogues ORDER BY greatest(size(turns), 4), dialogue_id LIMIT 6",
-    "rejects": """SELECT reason, count(*) AS rows, min(location) AS location FROM rejects
-                  GROUP BY reason ORDER BY rows DESC LIMIT 20""",
-}
-_OPTIONAL_PARTS = {
-    "ranking": ("ranking_metrics", "SELECT * FROM ranking_metrics"),
-    "confusion": ("ranking_confusion", "SELECT * FROM ranking_confusion"),
-    "costs": ("llm_calls", "SELECT * FROM cost_by_run ORDER BY started_at DESC LIMIT 20"),
-    "chatbot": ("chatbot_scores", "SELECT * FROM chatbot_scores"),
-}
+ROLE_NAMES = {"user": "users", None: "equals", "assistant": "assistants"}
+_SHOWN_CHARS = 400
 
 
 @dataclass(frozen=True)
 class Facts:
     parts: dict[str, Rows]
+    accuracy: Accuracy | None
 
     @classmethod
-    def gather(cls, query: Callable[[str], DataFrame], has_table: Callable[[str], bool]) -> "Facts":
-        statements = _PARTS | {name: sql for name, (table, sql) in _OPTIONAL_PARTS.items() if has_table(table)}
+    def gather(
+        cls, query: Callable[[str], DataFrame], has_table: Callable[[str], bool], accuracy: Accuracy | None
+    ) -> "Facts":
         parts = {
-            name: [row.asDict(recursive=True) for row in query(statement).collect()]
-            for name, statement in statements.items()
+            name: [row.asDict(recursive=True) for row in query(statement).collect()] if has_table(table) else []
+            for name, (table, statement) in questions.PARTS.items()
         }
-        for dialogue in parts["examples"]:
-            # Speakers' names are often handles, so they are shown as letters.
-            names = list(dict.fromkeys(turn["speaker"] for turn in dialogue["turns"]))
-            for turn in dialogue["turns"]:
-                turn |= {"speaker": chr(ord("A") + names.index(turn["speaker"]) % 26), "text": mask(turn["text"])[:400]}
-        return cls({name: [] for name in _OPTIONAL_PARTS} | parts)
+        for example in parts["examples"]:
+            known = speaker_names((each["speaker"], each["role"]) for each in example.pop("speakers"))
+            for part, role in (
+                ("before", example["role"]),
+                ("reply", example["reply_role"]),
+                ("after", example["role"]),
+            ):
+                example[part] = mask_people(tidy(example.pop(f"{part}_text"), is_helper=role == "assistant"), known)[
+                    :_SHOWN_CHARS
+                ]
+        for row in parts["groups"]:
+            row["value"] = mask_people(row["value"])[:60] if row["name"] else row["value"]
+        return cls(parts, accuracy)
 
     @property
-    def funnel(self) -> list[tuple[str, int, float | None]]:
-        """Each step's name, its count, and its share of the turns or the dialogues."""
+    def funnel(self) -> list[tuple[str, int, str]]:
+        """Each step's name, its count, and its share of an earlier step."""
         dialogues = {row["corpus"]: row["dialogues"] for row in self.parts["statistics"]}
         turns = {row["label_source"]: row["turns"] for row in self.parts["funnel"]}
-        total = sum(turns.values())
+        total, possible = sum(turns.values()), sum(row["dialogues"] for row in self.parts["endings"])
         voted = {"labelled": sum(row["labelled"] for row in self.parts["funnel"])}
         voted |= {name: turns.get(name, 0) for name in ("disagreed", "unsure")}
         return [
-            ("dialogues", dialogues.get("all", 0), None),
-            ("turns", total, None),
-            *((name, count, count / max(total, 1)) for name, count in voted.items()),
-            ("PT dialogues", dialogues.get("pt", 0), dialogues.get("pt", 0) / dialogues.get("all", 1)),
+            ("dialogues", dialogues.get("all", 0), ""),
+            ("turns", total, ""),
+            *((name, count, f"{count / max(total, 1):.0%} of turns") for name, count in voted.items()),
+            *[("with an exchange", possible, f"{possible / max(dialogues.get('all', 0), 1):.0%} of dialogues")]
+            * bool(possible),
+            (
+                "PT dialogues",
+                dialogues.get("pt", 0),
+                f"{dialogues.get('pt', 0) / possible:.0%} of those" if possible else "",
+            ),
         ]
 
-    def probabilities(self, corpus: str, kind: str) -> dict[tuple[str, str], float | None]:
-        cells = (cell for cell in self.parts["matrix"] if (cell["corpus"], cell["kind"]) == (corpus, kind))
+    @property
+    def endings(self) -> dict[str, int]:
+        """Conversations, by the last change in a mood: `rise`, `fall`, or `flat` for none."""
+        return {"rise": 0, "fall": 0, "flat": 0} | {
+            row["ending"]: row["conversations"] for row in self.parts["endings"] if row["ending"]
+        }
+
+    @property
+    def roles(self) -> list[str | None]:
+        return [role for role in ROLE_NAMES if any(cell["role"] == role for cell in self.parts["matrix"])]
+
+    @property
+    def rises(self) -> Rows:
+        return sorted((row for row in self.parts["examples"] if row["shelf"] is None), key=lambda row: row["place"])
+
+    def kinds(self, *verdicts: str) -> Rows:
+        """With their examples, those that go with most rises first."""
+        chosen = [row for row in self.parts["kinds"] if row["verdict"] in verdicts]
+        return [
+            row | {"examples": [each for each in self.parts["examples"] if each["shelf"] == row["kind"]]}
+            for row in sorted(chosen, key=lambda row: row["fall_rate"] - row["rise_rate"])
+        ]
+
+    def groups(self, name: str | None) -> Rows:
+        """The weeks or, given a name, that kept column's values. Small groups come last, and are not ranked."""
+        rows = [
+            row | {"is_small": row["exchanges"] < FEWEST_TO_RANK} for row in self.parts["groups"] if row["name"] == name
+        ]
+        return sorted(
+            rows,
+            key=lambda row: (
+                (row["is_small"], 0 if row["is_small"] else -row["rises"] / row["exchanges"], row["value"])
+                if name
+                else (row["value"],)
+            ),
+        )
+
+    @property
+    def kept_columns(self) -> list[str]:
+        return sorted({row["name"] for row in self.parts["groups"] if row["name"]})
+
+    def probabilities(self, role: str | None, corpus: str, kind: str) -> dict[tuple[str, str], float | None]:
+        cells = (
+            cell
+            for cell in self.parts["matrix"]
+            if (cell["role"], cell["corpus"], cell["kind"]) == (role, corpus, kind)
+        )
         return {(cell["from_label"], cell["to_label"]): cell["probability"] for cell in cells}
 
 
-def around_first_rise(turns: Rows) -> Rows:
-    rise = next(place for place, turn in enumerate(turns) if turn["brought_rise"])
-    return turns[max(rise - 2, 0) : rise + 2]
+def describe_accuracy(accuracy: Accuracy | None) -> str:
+    if accuracy is None:
+        return "To measure how many of these rises are real, run `upturn review FILE`."
+    return (
+        f"By {accuracy.reviews:,} reviews, the precision of the rises found is {accuracy.precision}, "
+        f"and their recall {accuracy.recall}."
+    )

@@ -6,9 +6,10 @@ from pathlib import Path
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from upturn.commonsense.prompting import RELATIONS
+from upturn.exchanges.rates import FEWEST_TO_RANK, wilson
 from upturn.labels import LABELS
 from upturn.report import diagrams
-from upturn.report.facts import Facts, Rows, around_first_rise
+from upturn.report.facts import ROLE_NAMES, Facts, Rows, describe_accuracy
 
 
 def render(facts: Facts, name: str) -> str:
@@ -20,10 +21,13 @@ def render(facts: Facts, name: str) -> str:
         facts=facts,
         name=name,
         made=datetime.now(UTC),
+        accuracy=describe_accuracy(facts.accuracy),
+        role_names=ROLE_NAMES,
         labels=LABELS,
         relations=RELATIONS,
         diagrams=diagrams,
-        around_first_rise=around_first_rise,
+        wilson=wilson,
+        fewest=FEWEST_TO_RANK,
     )
 
 

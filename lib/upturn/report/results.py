@@ -15,9 +15,9 @@ from rich.text import Text
 
 from upturn.progress import note
 from upturn.spark.failures import plain_failures
+from upturn.text.delimited import spreadsheet_text
 
 _TABLE_ROWS = 1000
-_FORMULA = re.compile(r"[=@\t\r]|[+-](?![\d.]*$)")
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
@@ -69,7 +69,6 @@ def _cell(value: Any) -> str:
 
 
 def _csv_cell(value: Any) -> str:
-    """An apostrophe keeps a spreadsheet from running someone's text as a formula."""
-    if isinstance(value, str) and _FORMULA.match(value):
-        return f"'{value}"
+    if isinstance(value, str):
+        return spreadsheet_text(value)
     return "" if value is None else _cell(value)

@@ -1,16 +1,16 @@
 """The short summary that ends a run."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from operator import itemgetter
+from typing import Any
 
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
 from upturn.labels import LABELS
-from upturn.report.facts import Facts, Rows, around_first_rise
+from upturn.report.facts import ROLE_NAMES, Facts, Rows, describe_accuracy
 
-_COLOURS = {"negative": "red", "neutral": "yellow", "positive": "green"}
 _EXAMPLES = 3
 
 
@@ -18,9 +18,11 @@ def print_summary(facts: Facts, before: Sequence[str], after: Sequence[str]) -> 
     console = _console()
     console.print("\n".join(before), soft_wrap=True)
     console.print(_funnel_table(facts))
-    console.print(_matrix_table(facts))
-    for dialogue in facts.parts["examples"][:_EXAMPLES]:
-        console.print(_example_table(dialogue["dialogue_id"], dialogue["turns"]))
+    console.print(describe_accuracy(facts.accuracy), soft_wrap=True)
+    for role in facts.roles:
+        console.print(_matrix_table(facts, role))
+    for rise in facts.rises[:_EXAMPLES]:
+        console.print(_example_table(rise))
     print_ranking_metrics(facts.parts["ranking"])
     console.print("\n".join(["", *after]), soft_wrap=True)
 
@@ -52,27 +54,29 @@ def _funnel_table(facts: Facts) -> Table:
     for justify in ("left", "right", "left"):
         table.add_column(justify=justify)
     for name, count, share in facts.funnel:
-        whole = "dialogues" if name == "PT dialogues" else "turns"
-        table.add_row(name, f"{count:,}", "" if share is None else f"{share:.0%} of {whole}")
+        table.add_row(name, f"{count:,}", share)
     return table
 
 
-def _matrix_table(facts: Facts) -> Table:
+def _matrix_table(facts: Facts, role: str | None) -> Table:
     def show(corpus: str, start: str, end: str) -> str:
-        share = facts.probabilities(corpus, "same_speaker").get((start, end))
+        share = facts.probabilities(role, corpus, "same_speaker").get((start, end))
         return "-" if share is None else f"{share:.0%}"
 
-    table = _table("A speaker's next turn: all dialogues (PT corpus)", "from", *(f"to {label}" for label in LABELS))
+    table = _table(
+        f"A speaker's next turn, for {ROLE_NAMES[role]}: all dialogues (PT corpus)",
+        "from",
+        *(f"to {label}" for label in LABELS),
+    )
     for start in LABELS:
         table.add_row(start, *(f"{show('all', start, end):>4} ({show('pt', start, end)})" for end in LABELS))
     return table
 
 
-def _example_table(dialogue_id: str, turns: Rows) -> Table:
-    table = _table(f"PT dialogue {dialogue_id}")
+def _example_table(rise: Mapping[str, Any]) -> Table:
+    table = _table(f"PT dialogue {rise['dialogue_id']}")
     table.min_width = 40
-    for turn in around_first_rise(turns):
-        text = Text(turn["text"], style="bold" if turn["brought_rise"] else "")
-        label = Text(turn["label"] or "-", style=_COLOURS.get(turn["label"], ""))
-        table.add_row(turn["speaker"], label, "↑" if turn["brought_rise"] else "", text)
+    table.add_row(rise["role"] or "A", "", Text(rise["before"]))
+    table.add_row(rise["reply_role"] or "B", "↑", Text(rise["reply"], style="bold"))
+    table.add_row(rise["role"] or "A", "", Text(rise["after"], style="green"))
     return table

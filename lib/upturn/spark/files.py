@@ -54,7 +54,12 @@ class Folder(ABC):
         """The file appears whole or not at all."""
 
     @abstractmethod
-    def upload(self, file: Path) -> None: ...
+    def move(self, name: str, folder: "Folder", new_name: str) -> None:
+        """Into a folder that exists, on the same file system."""
+
+    @abstractmethod
+    def delete_folder(self, name: str) -> None:
+        """With all that it holds, if it exists."""
 
     @abstractmethod
     def delete(self, names: Iterable[str]) -> None:
@@ -80,9 +85,11 @@ class _LocalFolder(Folder):
         with self._whole(name) as part:
             part.write_bytes(content)
 
-    def upload(self, file: Path) -> None:
-        with self._whole(file.name) as part:
-            shutil.copyfile(file, part)
+    def move(self, name: str, folder: Folder, new_name: str) -> None:
+        (self._root / name).replace(str(folder.location / new_name))
+
+    def delete_folder(self, name: str) -> None:
+        shutil.rmtree(self._root / name, ignore_errors=True)
 
     def delete(self, names: Iterable[str]) -> None:
         for name in names:
@@ -138,9 +145,12 @@ class _RemoteFolder(Folder):
             finally:
                 stream.close()
 
-    def upload(self, file: Path) -> None:
-        with self._whole(file.name) as part:
-            self._system.copyFromLocalFile(self._path(Location(file).for_spark), part)
+    def move(self, name: str, folder: Folder, new_name: str) -> None:
+        if not self._system.rename(self._file(name), self._path((folder.location / new_name).for_spark)):
+            raise UpturnError(f"Cannot write {folder.location / new_name}.")
+
+    def delete_folder(self, name: str) -> None:
+        self._system.delete(self._file(name), True)
 
     def delete(self, names: Iterable[str]) -> None:
         for name in names:

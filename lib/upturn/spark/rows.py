@@ -2,17 +2,21 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from inspect import signature
 from itertools import islice
-from typing import Any
+from typing import Any, cast
 
 import pyarrow as pa
 from pyspark import StorageLevel
 from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as F
+from pyspark.sql.pandas.functions import pandas_udf
 from pyspark.sql.pandas.types import to_arrow_schema
 from pyspark.sql.types import StructType
 
 _BATCH_ROWS = 5000
+# Spark 4.2 asks for the time zone, where earlier releases assume it.
+_IN_UTC: dict[str, Any] = {"timezone": "UTC"} if "timezone" in signature(to_arrow_schema).parameters else {}
 
 
 def is_local(spark: SparkSession) -> bool:
@@ -41,7 +45,7 @@ def map_rows(
     """`function` takes a partition's rows as tuples, in order, and yields tuples that match `schema`."""
     struct = StructType.fromDDL(schema)
     assert isinstance(struct, StructType)
-    arrow = to_arrow_schema(struct)
+    arrow = to_arrow_schema(struct, **_IN_UTC)
 
     def run(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         rows = (row for batch in batches for row in zip(*map(_values, batch.columns), strict=True))
@@ -64,6 +68,11 @@ def extend_rows(
 
     kept = ", ".join(f"`{field.name}` {field.dataType.simpleString()}" for field in frame.schema.fields)
     return map_rows(frame, extend, f"{kept}, {added}")
+
+
+def struct_udf(function: Callable[..., object], schema: str) -> Callable[..., Column]:
+    """A pandas UDF. Spark may copy a deterministic one into a filter, and so run it twice."""
+    return cast(Callable[..., Column], pandas_udf(function, schema).asNondeterministic())  # type: ignore[call-overload]
 
 
 def _values(column: pa.Array) -> list[Any]:

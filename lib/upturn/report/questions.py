@@ -1,0 +1,77 @@
+"""The queries behind the summary and the report, each with the table that it cannot do without."""
+
+from upturn.exchanges.finding import IS_COUNTED
+
+# A thread's branches are one conversation.
+_ENDINGS = """
+    SELECT ending, count(*) AS conversations, sum(dialogues) AS dialogues
+    FROM (
+      SELECT count(DISTINCT dialogue_id) AS dialogues,
+             IF(count(outcome) > 0, coalesce(max(IF(outcome != 'flat', struct(after_turn, outcome), NULL)).outcome,
+                                             'flat'), NULL) AS ending
+      FROM exchanges
+      JOIN (SELECT dialogue_id, min_by(turn_key, turn_index) AS root FROM turns GROUP BY 1) USING (dialogue_id)
+      GROUP BY root
+    )
+    GROUP BY ending
+"""
+# The latest 26 weeks, which have no name; and each kept column's 12 largest values, but for those that are
+# one person's.
+_GROUPS = f"""
+    SELECT * FROM (
+      SELECT *, row_number() OVER (PARTITION BY name ORDER BY IF(name IS NULL, 0, exchanges) DESC, value DESC) AS place
+      FROM (
+        SELECT name, value, count(*) AS exchanges, count_if(outcome = 'rise') AS rises,
+               count_if(outcome = 'fall') AS falls
+        FROM exchanges LATERAL VIEW inline(array_append(
+          transform(map_entries(coalesce(attributes, map())), each -> named_struct('n', each.key, 'v', each.value)),
+          named_struct('n', NULL, 'v', string(date(date_trunc('week', sent_at))))
+        )) AS name, value
+        WHERE {IS_COUNTED} AND value IS NOT NULL
+        GROUP BY name, value HAVING name IS NULL OR count(DISTINCT dialogue_id) >= 5
+      )
+    )
+    WHERE place <= IF(name IS NULL, 26, 12)
+"""
+# Six rises by lot, which have no shelf; and for each kind of reply, its surest rise and its surest fall.
+_EXAMPLES = f"""
+    WITH shown AS (
+      SELECT * FROM (
+        SELECT *, row_number() OVER (
+          PARTITION BY shelf, outcome
+          ORDER BY length(before_text || reply_text || after_text) > 600,
+                   IF(shelf IS NULL, 0, greatest(p_rise, p_fall)) DESC, exchange_key
+        ) AS place
+        FROM exchanges LATERAL VIEW explode(array_distinct(array(NULL, reply_kind))) AS shelf
+        WHERE {IS_COUNTED} AND (outcome = 'rise' OR (outcome = 'fall' AND shelf IS NOT NULL))
+      )
+      WHERE place <= IF(shelf IS NULL, 6, 1)
+    )
+    SELECT shelf, place, dialogue_id, source, role, reply_role, outcome, p_rise, before_text, reply_text, after_text,
+           speakers
+    FROM shown JOIN (
+      SELECT dialogue_id, collect_set(struct(speaker, role)) AS speakers
+      FROM turns LEFT SEMI JOIN shown USING (dialogue_id) GROUP BY dialogue_id
+    ) USING (dialogue_id)
+"""
+PARTS = {
+    "endings": ("exchanges", _ENDINGS),
+    "groups": ("exchanges", _GROUPS),
+    "examples": ("exchanges", _EXAMPLES),
+    "kinds": ("reply_kinds", "SELECT * FROM reply_kinds"),
+    "funnel": (
+        "turn_sentiment",
+        "SELECT label_source, count(*) AS turns, count(label) AS labelled FROM turn_sentiment GROUP BY 1",
+    ),
+    "matrix": ("transition_matrix", "SELECT * FROM transition_matrix"),
+    "statistics": ("pt_dialogues", "SELECT * FROM corpus_statistics WHERE source IS NULL"),
+    "agreement": ("turn_sentiment", "SELECT * FROM voter_agreement"),
+    "rejects": (
+        "rejects",
+        "SELECT reason, count(*) AS rows, min(location) AS location FROM rejects GROUP BY 1 ORDER BY 2 DESC LIMIT 20",
+    ),
+    "ranking": ("ranking_metrics", "SELECT * FROM ranking_metrics"),
+    "confusion": ("ranking_confusion", "SELECT * FROM ranking_confusion"),
+    "costs": ("llm_calls", "SELECT * FROM cost_by_run ORDER BY started_at DESC LIMIT 20"),
+    "chatbot": ("chatbot_scores", "SELECT * FROM chatbot_scores"),
+}
