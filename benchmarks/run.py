@@ -26,6 +26,7 @@ BENCHMARKS = {
     "replies": "replies",
     "nightly": "whole_jobs",
     "scale": "scale",
+    "export_scale": "export_scale",
     "llm_quota": "llm",
     "llm_fan_out": "llm",
 }

@@ -18,19 +18,20 @@ from upturn.pipeline.commonsense import CommonsenseStages, Plan
 from upturn.pipeline.evaluations import load_evaluation
 from upturn.pipeline.export import export
 from upturn.pipeline.forget import forget
+from upturn.pipeline.functions import FUNCTIONS, register_functions
 from upturn.pipeline.ingest import ingest
 from upturn.pipeline.kinds import name_kinds
 from upturn.pipeline.label import Voters, check_model_loads, label
-from upturn.pipeline.opening import open_warehouse, reading, writing
+from upturn.pipeline.opening import opened, reading, writing
 from upturn.pipeline.report import default_report, report, review_accuracy
 from upturn.pipeline.reviews import load_review, review
 from upturn.pipeline.sql import query
+from upturn.pipeline.status import status
 from upturn.pipeline.transitions import last_settings, require_exchanges, transitions
 from upturn.pipeline.vacuum import vacuum
 from upturn.progress import note
 from upturn.report.facts import describe_accuracy
 from upturn.report.summary import print_summary
-from upturn.spark.failures import plain_failures
 from upturn.text.sample import SAMPLE
 from upturn.warehouse.runs import RunLog, StageRun
 from upturn.warehouse.store import MAX_RETAIN_HOURS
@@ -154,13 +155,11 @@ class Corpus:
         with writing(self.settings) as log:
             return CommonsenseStages(log, plan).rank()
 
-    @plain_failures()
     def estimate(self, *, expand: bool = True, rank: bool = True) -> str:
         """`--dry-run`: the requests, tokens, cost and time that those stages would take."""
         plan = Plan.resolve(self.settings, expand=expand, rank=rank, dry_run=True)
-        return "\n".join(
-            CommonsenseStages(RunLog(open_warehouse(self.settings)), plan).dry_run(expand=expand, rank=rank)
-        )
+        with opened(self.settings) as warehouse:
+            return "\n".join(CommonsenseStages(RunLog(warehouse), plan).dry_run(expand=expand, rank=rank))
 
     def export(self, destination: PathOrUri) -> StageRun:
         with reading(self.settings) as log:
@@ -188,7 +187,19 @@ class Corpus:
         with writing(self.settings) as log:
             return vacuum(log, retain_hours)
 
-    @plain_failures()
+    def status(self) -> str:
+        with opened(self.settings) as warehouse:
+            return status(RunLog(warehouse), self.settings)
+
     def sql(self, statement: str) -> DataFrame:
-        """A Spark DataFrame. Tables and views go by their bare names."""
-        return query(open_warehouse(self.settings), statement)
+        """A Spark DataFrame. Tables, views and functions go by their bare names."""
+        with opened(self.settings) as warehouse:
+            register_functions(
+                warehouse.spark, self.settings.sentiment, [name for name in FUNCTIONS if name in statement.lower()]
+            )
+            return query(warehouse, statement)
+
+    def register_functions(self) -> None:
+        """Add `upturn_sentiment(text)` and `upturn_mask(text)` to the Spark session."""
+        with opened(self.settings, create=True) as warehouse:
+            register_functions(warehouse.spark, self.settings.sentiment, FUNCTIONS)

@@ -1,5 +1,6 @@
 """Where a file or folder is. What the user typed is parsed once, here, and never read as a URL again."""
 
+import os
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,6 +20,8 @@ class Location:
 
     @classmethod
     def parse(cls, typed: str) -> "Location":
+        if _is_volume(typed.removeprefix("dbfs:")):
+            return cls(Path(typed.removeprefix("dbfs:")))
         if typed.startswith("file:"):
             return cls(Path(unquote(re.sub(r"^file:(//[^/]*)?", "", typed))).resolve())
         return cls(typed.rstrip("/") if _SCHEME.match(typed) else Path(typed).expanduser().resolve())
@@ -44,7 +47,7 @@ class Location:
     @property
     def for_spark(self) -> str:
         """With its scheme spelled out, or a cluster would look for a local folder on its default file system."""
-        return f"file:{self}" if self.path else str(self)
+        return f"{'dbfs' if _is_volume(str(self)) else 'file'}:{self}" if self.path else str(self)
 
     @property
     def for_reader(self) -> str:
@@ -56,6 +59,11 @@ class Location:
 
     def __str__(self) -> str:
         return str(self.place)
+
+
+def _is_volume(path: str) -> bool:
+    """Python reads a Databricks Volume as a folder. Spark must not: `file:` there is the node's own disk."""
+    return path.startswith("/Volumes/") and "DATABRICKS_RUNTIME_VERSION" in os.environ
 
 
 def warehouse_location(settings: Settings) -> Location | None:

@@ -52,6 +52,8 @@ def test_each_tasks_arguments_run_through_the_entry_point(user, spark, tiny_mode
     with LlmServer() as server:
         conf = yaml.safe_load((ROOT / "conf/databricks.yaml").read_text()) | {
             "sentiment": {"model": tiny_model},
+            "transitions": {"rule": "rise"},
+            "export": {"max_offence": 1, "max_similarity": 1, "max_same_reply": 0},
             "llm": {"base_url": server.url},
             "commonsense": {"dialogues_per_source": 1, "min_turns": 3},
             "chatbot": {"base_model": save_language_model(user.folder / "base"), "max_steps": 2},
@@ -60,7 +62,9 @@ def test_each_tasks_arguments_run_through_the_entry_point(user, spark, tiny_mode
         values |= {"conf": user.write("conf.yaml", yaml.safe_dump(conf)), "llm_model": "gpt-x.1", "llm_price": "[1, 2]"}
         on_this_machine = {"/local_disk0": str(user.folder), "{{job.run_id}}": "1", "--processes=gpu": "--processes=1"}
 
-        for job in BUNDLE["resources"]["jobs"].values():
+        for job in (
+            job for name in ("prod", "serverless") for job in BUNDLE["targets"][name]["resources"]["jobs"].values()
+        ):
             assert job["max_concurrent_runs"] == 1
             for task in filter(None, (task.get("python_wheel_task") for task in job["tasks"])):
                 line = re.sub(r"\$\{var\.(\w+)\}", lambda match: str(values[match[1]]), "\n".join(task["parameters"]))
@@ -72,7 +76,7 @@ def test_each_tasks_arguments_run_through_the_entry_point(user, spark, tiny_mode
 
     assert spark.table("nightly.pt_exchanges").count() == 6
     assert sum(row.answered for row in spark.table("nightly.cost_by_run").collect()) == 3 + 36
-    assert {row.status for row in spark.table("nightly.runs").collect()} == {"succeeded"}
+    assert {row.status for row in spark.table("nightly.runs").collect()} == {"succeeded", "unchanged"}
     assert "Commonsense ranking" in (user.folder / "volume/report.html").read_text()
     assert all((user.folder / f"volume/models/1/{way}/model.safetensors").exists() for way in ("forward", "reverse"))
 

@@ -29,6 +29,7 @@ def llm(server, tiny_model):
     return {"llm__model": "writer", "llm__base_url": server.url, "sentiment__model": tiny_model}
 
 
+@pytest.mark.faults
 def test_expand_rank_export_and_forget(user, server, llm, monkeypatch):
     llm |= {"commonsense__dialogues_per_source": 2, "llm__prices__writer": "[1, 2]"}
     user.write("in/a.txt", chats("abc", turns=12) + "\n\ntoo\nshort")
@@ -81,7 +82,7 @@ def test_expand_rank_export_and_forget(user, server, llm, monkeypatch):
     assert {row["n"] for row in user.rows("ranking_metrics")} == {120, 110}
 
 
-@pytest.mark.faults
+@pytest.mark.slow
 def test_a_shared_reply_is_forgotten_with_the_last_dialogue_that_needs_it(user, server, llm):
     user.run("ingest", user.write("a.txt", "same words\n\nsame words"))
     user.run("expand", commonsense__select="all", **llm)
@@ -151,7 +152,7 @@ def test_batches_are_submitted_once_and_collected_later(user, server, llm):
     assert (server.counts["calls"], server.answered.total(), len(user.rows("expansions"))) == (4, 10, 120)
 
 
-@pytest.mark.faults
+@pytest.mark.slow
 def test_one_shot_and_accent_run_local_models_in_spark(user, server, llm, tiny_model):
     seq2seq = save_language_model(user.folder / "t5", "t5")
     local = {"commonsense__comet_model": seq2seq, "commonsense__accent_extractor": seq2seq, "commonsense__beams": 1}

@@ -1,6 +1,8 @@
 import json
 import shutil
 
+import pytest
+
 from support.llm_server import LlmServer, default_answer
 from support.user import files_holding
 from upturn.warehouse.tables import TABLES
@@ -10,6 +12,7 @@ TURNS = "dialogue_id,turn,speaker,text\n"
 POSTS = "tweet_id,author_id,text,in_response_to_tweet_id\n"
 
 
+@pytest.mark.faults
 def test_a_marker_in_every_kind_of_row_is_in_no_file_after_forget_and_vacuum(user, tiny_model):
     others = "".join(f"{n},0,x,kept words {n}\n" for n in range(2, 30))
     broken = f"1,3,{MARK},\n1,4,b,{MARK}, with a comma\n{MARK} is all that is left\n"
@@ -49,6 +52,7 @@ def test_a_marker_in_every_kind_of_row_is_in_no_file_after_forget_and_vacuum(use
     assert all(files_holding(user.warehouse / "turns", words) for words in ("kept words", "kept post", "kept line"))
 
 
+@pytest.mark.slow
 def test_a_forgotten_source_stays_out_until_it_is_restored(user, tiny_model):
     user.write("in/a.csv", TURNS + "1,0,a,sad 😢\n1,1,b,shared\n1,2,a,😊\n1,3,b,\n2,0,a,two\n")
     user.run("run", user.folder / "in/a.csv", user.write("b.txt", "shared\nkept"), sentiment__model=tiny_model)

@@ -1,6 +1,10 @@
 import gzip
+import io
 import json
 import shutil
+import sys
+
+import pytest
 
 from support.user import contents
 
@@ -50,6 +54,7 @@ def test_new_input_only_ever_adds(user):
     assert set(stored["turns"]) < set(contents(user.warehouse, ["turns"])["turns"])
 
 
+@pytest.mark.slow
 def test_threads_grow_across_nights_and_a_shared_prefix_counts_once(user):
     night = POSTS + "1,u,sad,,negative\n2,v,there,1.0,neutral\n9,w,orphan,77,neutral\n"
     user.run("ingest", user.write("in/1.csv", night))
@@ -117,3 +122,29 @@ def test_a_corrected_dialogue_is_the_same_dialogue(user):
 def test_ids_that_restart_in_each_file_stay_apart(user, data):
     user.run("ingest", *sorted((data / "meld").glob("*.csv")))
     assert (len(user.rows("turns")), len(user.dialogues())) == (9989 + 1109, 1038 + 114)
+
+
+@pytest.mark.faults
+def test_a_table_is_read_by_increments(user, spark, monkeypatch):
+    def night(*rows):
+        frame = spark.sql(f"SELECT * FROM VALUES {', '.join(map(str, rows))} AS t(chat_id, created_at, text)")
+        frame.write.format("delta").mode("append").save(str(user.folder / "chats"))
+        user.run("ingest", user.folder / "chats")
+        return user.last_run("ingest")["counts"]["rows"]
+
+    assert night((1, "2027-01-01T10:00", "a"), (2, "2027-01-01T10:00", "b")) == 2
+    assert night((1, "2027-01-05T10:00", "days later")) == 1
+    assert user.dialogues() == [["a", "days later"], ["b"]]
+    assert "nothing new" in user.run("ingest", user.folder / "chats")
+    assert all(
+        part in user.run("status") for part in ("Stored: 3 turns", "Stale: label, transitions", "Next: upturn label")
+    )
+
+    monkeypatch.setattr(
+        sys,
+        "stdin",
+        io.StringIO(
+            "SELECT upturn_mask('Hi Sam, call 555 010 0199') AS a;\nSELECT\nupturn_sentiment('I love it!') AS b"
+        ),
+    )
+    assert user.run("sql", "--output=jsonl").splitlines() == ['{"a": "Hi, call <phone>"}', '{"b": "positive"}']

@@ -67,7 +67,7 @@ def test_reviews_go_over_the_judge_and_adapt_it(user):
     assert [row["outcome"] for row in user.rows("exchanges") if row["reviewer"] == "llm:m"] == ["fall"] * 5
 
 
-@pytest.mark.parametrize("shuffled", [False, pytest.param(True, marks=pytest.mark.faults)])
+@pytest.mark.parametrize("shuffled", [False, pytest.param(True, marks=pytest.mark.slow)])
 def test_the_report_finds_planted_kinds_of_reply_and_none_in_shuffled_outcomes(user, shuffled):
     rng, reactions = random.Random(0), [texts[2] for texts in CHATS.values()]
     kinds = {

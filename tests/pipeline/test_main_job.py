@@ -2,6 +2,8 @@ import csv
 import io
 import json
 
+import pytest
+
 from support.models import save_classifier
 from support.user import contents
 
@@ -9,6 +11,7 @@ RESULTS = ["turns", "turn_sentiment", "transitions", "transition_matrix", "pt_di
 CHATS = "so sad 😢\n@sam there there\n😊\n\n=1+1\nso sad\n@kim there there\nhm 😂\nbad 😡\nok 😐\n"
 
 
+@pytest.mark.faults
 def test_inference_is_paid_for_once(user):
     model = save_classifier(user.folder / "model")
 

@@ -1,3 +1,4 @@
+import pytest
 from deltalake import DeltaTable
 
 from support.user import contents
@@ -6,6 +7,7 @@ RESULTS = ["turn_sentiment", "transitions", "transition_matrix", "pt_dialogues"]
 HEADER = "dialogue_id,text,label\n"
 
 
+@pytest.mark.slow
 def test_a_night_labels_only_its_own_turns_and_ends_as_a_rebuild_would(user, spark):
     def night(name, rows):
         user.run("run", user.write(name, HEADER + rows), sentiment__vote="given")

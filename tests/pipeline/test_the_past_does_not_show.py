@@ -1,6 +1,5 @@
 """However the same conversations arrive, the warehouse ends as one clean ingest would leave it."""
 
-import os
 import random
 from datetime import datetime, timedelta
 from itertools import pairwise
@@ -52,7 +51,7 @@ def spoilt(kind, rows, rng):
 
 
 @pytest.mark.parametrize(
-    "seed", [0, *(pytest.param(seed, marks=pytest.mark.faults) for seed in range(1, int(os.environ.get("SEEDS", 4))))]
+    "seed", [pytest.param(seed, marks=pytest.mark.slow if seed else pytest.mark.faults) for seed in range(5)]
 )
 def test_cut_reordered_truncated_corrupted_and_repeated(user, seed):
     rng = random.Random(seed)

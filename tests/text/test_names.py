@@ -1,7 +1,7 @@
 import pytest
 
 from upturn.text.names import mask_people, speaker_names
-from upturn.text.tidying import tidy
+from upturn.text.tidying import is_later_part, tidy
 
 
 @pytest.mark.parametrize(
@@ -15,6 +15,7 @@ from upturn.text.tidying import tidy
         ("I spoke to Maria Gonzalez and it is Emma's turn", "I spoke to <name> and it is <name>'s turn"),
         ("My name is Zbyszko", "My name is <name>"),
         ("i love you jessica", "i love you <name>"),
+        ("Hey Dot, thanks Will.", "Hey, thanks."),
         ("Hey @shop, ask @ann", "Hey, ask @user"),
     ],
 )
@@ -45,6 +46,8 @@ def test_speakers_names_are_masked_but_a_brand_is_not():
     "ending",
     [
         " ^JK",
+        " ^sp .",
+        " -- Mat",
         "^jk",
         " /AB https://t.co/x",
         " - Becky",
@@ -74,3 +77,13 @@ def test_a_helpers_signature_goes(ending):
 )
 def test_what_is_no_signature_stays(text):
     assert tidy(text, is_helper=True) == text
+
+
+def test_a_handle_that_is_the_subject_leaves_a_sentence():
+    assert tidy(".@shop has lost my order.", is_helper=False) == "<name> has lost my order."
+    assert tidy("@shop has it shipped?", is_helper=False) == "has it shipped?"
+
+
+def test_the_second_half_of_a_reply_is_known():
+    texts = ["@a (2/2) and so on", "@a and so on. 2/2 ^JK", "@a ...and so on", "@a We will 1/2", "@a Open 24/7"]
+    assert list(map(is_later_part, texts)) == [True, True, True, False, False]

@@ -6,6 +6,7 @@ from typing import Annotated
 from typer import Argument, Option, Typer
 
 from upturn.cli.options import Conf, DryRun, Schema, Set, WarehouseAt, corpus_with, settings_from
+from upturn.cli.shell import shell
 
 app = Typer()
 
@@ -108,7 +109,7 @@ def report(
 
 @app.command()
 def sql(
-    query: Annotated[str, Argument(help="Spark SQL. Tables go by their bare names.")],
+    query: Annotated[str | None, Argument(help="Spark SQL. Tables go by their bare names. Default: a shell.")] = None,
     output: Annotated[Output, Option(help="How to print the rows.")] = Output.table,
     warehouse: WarehouseAt = None,
     schema: Schema = None,
@@ -116,10 +117,19 @@ def sql(
     set: Set = None,
 ) -> None:
     """Query the warehouse."""
-    result = corpus_with(settings_from(conf, set, warehouse, schema)).sql(query)
+    corpus = corpus_with(settings_from(conf, set, warehouse, schema))
     from upturn.report.results import print_result
 
-    print_result(result, output)
+    if query is None:
+        shell(lambda statement: print_result(corpus.sql(statement), output))
+    else:
+        print_result(corpus.sql(query), output)
+
+
+@app.command()
+def status(warehouse: WarehouseAt = None, schema: Schema = None, conf: Conf = None, set: Set = None) -> None:
+    """Say what is stored, what is stale, what was spent, and what to run next."""
+    print(corpus_with(settings_from(conf, set, warehouse, schema)).status())
 
 
 @app.command()

@@ -254,6 +254,7 @@ class Settings(Section):
     warehouse: str | None = Field(default=None, min_length=1)
     catalog_schema: str | None = Field(default=None, alias="schema", pattern=r"^[\w-]+(\.[\w-]+)?$")
     report: str | None = Field(default=None, min_length=1)
+    scratch: str | None = Field(default=None, min_length=1)
     spark: dict[str, str | bool] = Field(default_factory=dict)
     ingest: Ingest = Ingest()
     sentiment: Sentiment = Sentiment()

@@ -11,8 +11,10 @@ from upturn.exchanges.features import MEANING_COLUMNS, Floats
 
 # The driver holds a sample of this many replies. Executors then place all of them.
 SAMPLE = 20_000
-_REPLIES_FOR_EACH_KIND, _MOST_KINDS = 45, 30
+_REPLIES_FOR_EACH_KIND, _MOST_KINDS = 70, 30
 _PHRASES = 3
+# A phrase names a kind only if this share of its replies use it, or this many different ones.
+_TYPICAL, _FEWEST_TEXTS = 0.1, 5
 # A rarer phrase could be one person's own words.
 _FEWEST_USES = 3
 
@@ -56,7 +58,13 @@ def telling_phrases(texts: Sequence[str], kinds: Sequence[int]) -> dict[int, lis
     length = np.array([name.count(" ") + 1 for name in names])
     for kind in set(kinds):
         inside = np.asarray(uses[np.equal(kinds, kind)].sum(0))[0]
-        merit = inside * (inside / total) * np.sqrt(length) * says_something * (inside >= _FEWEST_USES)
+        size = kinds.count(kind)
+        surplus = inside / size - (total - inside) / max(len(kinds) - size, 1)
+        distinct = list({text: place for place, text in enumerate(texts) if kinds[place] == kind}.values())
+        is_typical = (inside >= max(_FEWEST_USES, _TYPICAL * size)) | (
+            np.asarray(uses[distinct].sum(0))[0] >= _FEWEST_TEXTS
+        )
+        merit = surplus.clip(0) * length * says_something * is_typical
         chosen: list[str] = []
         for place in np.argsort(-merit, kind="stable")[:200]:
             if (

@@ -8,7 +8,7 @@ from upturn.config import Export
 from upturn.ingest.roles import ASSISTANT, USER
 from upturn.text.emojis import split_emoji
 from upturn.text.names import mask_people, speaker_names
-from upturn.text.tidying import tidy
+from upturn.text.tidying import is_later_part, tidy, without_address
 
 # An example reaches back this far at most, so that a long dialogue's examples do not add up to its square.
 _MAX_MESSAGES = 50
@@ -44,6 +44,9 @@ def runs_of(turns: Sequence[dict[str, Any]], settings: Export) -> list[Run]:
         own = [turn for _, turn in group]
         said, role = [turn["text"] for turn in own], own[0]["role"]
         text = " ".join(filter(None, (_cleaned(text, role, known, settings) for text in said)))
+        if settings.tidy and role == ASSISTANT and is_later_part(said[0]):
+            # Its beginning is in another branch of the thread.
+            text = ""
         runs.append(Run(own[0]["speaker"], role, own[0]["turn_index"], own[-1]["turn_index"], text, said))
     return runs
 
@@ -53,6 +56,7 @@ def _cleaned(text: str, role: str | None, known: frozenset[str], settings: Expor
         text = tidy(text, is_helper=role == ASSISTANT)
     if settings.mask:
         text = mask_people(text, known)
+        text = without_address(text) if role == ASSISTANT else text
     if settings.emoji == "drop":
         text = " ".join(split_emoji(text)[1].split())
     return "" if settings.tidy and text in ("<url>", "<name>") else text
@@ -84,7 +88,7 @@ def ending_on(runs: Sequence[Run], place: int) -> list[Message] | str:
             kept.append((role, run))
             has_user |= role == USER
     return from_the_user(_merged(kept[::-1])) or (
-        "nothing left after cleaning" if place - at < _MAX_MESSAGES - 1 else "reply too long after"
+        "no usable text" if place - at < _MAX_MESSAGES - 1 else "reply too long after"
     )
 
 

@@ -52,7 +52,7 @@ def build_dialogues(
                 # Turn numbers show where a turn is missing. Times do not.
                 yield _rejected(run + adrift, "a turn of its dialogue has no readable time")
             else:
-                yield _dialogue(run, adrift, file.source, facts[file.scope], silence)
+                yield _dialogue(run, adrift, file, facts[file.scope], silence)
             adrift = []
 
 
@@ -111,7 +111,7 @@ def _rejected(records: list[Record], reason: str) -> Dialogue:
 
 
 def _dialogue(
-    records: list[Record], adrift: list[Record], source: str, facts: FileFacts, silence: int | None
+    records: list[Record], adrift: list[Record], file: InputFile, facts: FileFacts, silence: int | None
 ) -> Dialogue:
     original_id = records[0].original_id
     ordered, clashes, repeated = _order(records)
@@ -122,7 +122,7 @@ def _dialogue(
     family = text_key(original_id or "".join(map(text_key, texts)))
     # Neither changes as the dialogue grows, so it has this id however it was cut into files.
     dialogue_id = key_of(family, texts[0])
-    slots = _slots(_with_gaps(ordered, facts.lost, len(adrift)), source, facts, silence)
+    slots = _slots(_with_gaps(ordered, facts.lost, len(adrift)), file, facts, silence)
     return Dialogue(dialogue_id, original_id, family, turns_of(slots, dialogue_id), rejects, repeated_rows=repeated)
 
 
@@ -192,7 +192,7 @@ def _gap_width(lost_rows: int) -> int:
     return lost_rows if lost_rows < 3 else 2 - lost_rows % 2
 
 
-def _slots(records: Slots, source: str, facts: FileFacts, silence: int | None) -> list[Turn]:
+def _slots(records: Slots, file: InputFile, facts: FileFacts, silence: int | None) -> list[Turn]:
     first = next(filter(None, records))
     id_length = len(first.original_id or "")
     if _is_numbered(first):
@@ -212,9 +212,10 @@ def _slots(records: Slots, source: str, facts: FileFacts, silence: int | None) -
             r.speaker is not None,
             r.role,
             silence=silence,
+            in_table=file.is_table,
         )
         return Turn(
-            source=source,
+            source=file.source,
             speaker=r.speaker,
             text=r.text,
             given_label=r.given_label,

@@ -87,7 +87,7 @@ def _with_earlier_readings(members: DataFrame) -> DataFrame:
     first, last = F.get("turns", 0), F.try_element_at("turns", F.lit(-1))
     places = (
         members.where(first["origin"]["ordered_by"] == "list")
-        .where(F.col("original_id").isNull())
+        .where(F.col("original_id").isNull() & ~first["origin"]["in_table"])
         .select(
             "family",
             first["origin"]["line"].alias("line"),

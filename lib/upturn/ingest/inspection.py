@@ -4,7 +4,7 @@ import bz2
 import gzip
 import json
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
@@ -16,6 +16,7 @@ from upturn.ingest.choosing import dialogue_files, input_file
 from upturn.ingest.dialogues import FileFacts, build_dialogues, sent_at
 from upturn.ingest.inputs import is_glob, local_files
 from upturn.ingest.reading import Reading
+from upturn.ingest.reconciling import reconcile_family
 from upturn.ingest.records import InputFile, Record, read_file
 from upturn.ingest.times import DAY_FIRST_ADVICE, DateEvidence, is_day_first
 from upturn.ingest.turns import Dialogue, Turn
@@ -45,14 +46,31 @@ def inspect(typed: str, settings: Ingest) -> Iterator[str]:
     names = [str(path) for path in paths if not path.name.startswith(".") and path.stat().st_size]
     if len(paths) != 1 or not names or Path(typed).expanduser().is_dir():
         names = sorted(dialogue_files(typed, names, is_glob(typed) or settings.format != "auto"))
+    found: list[Dialogue] = []
+    file_order: dict[int, int] = {}
     for name in names[:_MOST_FILES]:
         file = input_file(name, name, None, settings)
         try:
-            yield from _describe(name, read_sample(_chunks(Path(name), file), file, settings, _MOST_ROWS))
+            sample = read_sample(_chunks(Path(name), file), file, settings, _MOST_ROWS)
         except (OSError, EOFError) as error:
             raise UpturnError(f"Cannot read {name}: {first_line(error)}") from None
+        yield from _describe(name, sample)
+        found += [dialogue for dialogue in sample.dialogues if dialogue.turns]
+        file_order.setdefault(file.scope, len(file_order))
     if names[_MOST_FILES:]:
         yield f"And {len(names) - _MOST_FILES:,} more files."
+    for dialogue in islice(_joined_up(found, file_order), _SHOWN_DIALOGUES):
+        yield f"\nDialogue {dialogue.original_id or dialogue.dialogue_id}"
+        yield from map(_turn, dialogue.turns[:_SHOWN_TURNS])
+        if more := dialogue.turns[_SHOWN_TURNS:]:
+            yield f"  and {len(more):,} more turns"
+
+
+def _joined_up(dialogues: Sequence[Dialogue], file_order: Mapping[int, int]) -> Iterator[Dialogue]:
+    """A dialogue may go on in the next file."""
+    for family in dict.fromkeys(dialogue.family for dialogue in dialogues):
+        members = [dialogue for dialogue in dialogues if dialogue.family == family]
+        yield from reconcile_family(family, members, file_order, False) if family else members
 
 
 def read_sample(
@@ -114,7 +132,7 @@ def _describe(name: str, sample: Sample) -> Iterator[str]:
         yield f"  dates: the day or the month could be first. {DAY_FIRST_ADVICE}"
     ids = {record.post_id for record in records}
     counts = {
-        "dialogues": len(dialogues),
+        "dialogue(s)": len(dialogues),
         "of one turn": sum(len(dialogue.turns) == 1 for dialogue in dialogues),
         "missing parents": sum(bool(record.parent_id) and record.parent_id not in ids for record in records),
         **Counter(f"skipped {record.skipped}" for record in records if record.skipped),
@@ -122,12 +140,6 @@ def _describe(name: str, sample: Sample) -> Iterator[str]:
     }
     found = ", ".join(f"{count:,} {what}" for what, count in counts.items() if count) or "nothing"
     yield f"  in {'the first ' * (len(records) == _MOST_ROWS)}{len(records):,} rows: {found}"
-    for dialogue in dialogues[:_SHOWN_DIALOGUES]:
-        yield f"\n  dialogue {dialogue.original_id or dialogue.dialogue_id}"
-        yield from map(_turn, dialogue.turns[:_SHOWN_TURNS])
-        if more := dialogue.turns[_SHOWN_TURNS:]:
-            yield f"    and {len(more):,} more turns"
-    yield ""
 
 
 def _roles(turns: Sequence[Turn]) -> str:
@@ -141,4 +153,4 @@ def _roles(turns: Sequence[Turn]) -> str:
 def _turn(turn: Turn) -> str:
     about = [turn.role, f"{turn.sent_at:%Y-%m-%d %H:%M}" if turn.sent_at else None, turn.given_label, turn.attributes]
     details = f" ({', '.join(filter(None, about))})" if any(about) else ""
-    return f"    {turn.turn_index} {turn.speaker or '(unknown)'}{details}: {(turn.text or '')[:300]}"
+    return f"  {turn.turn_index} {turn.speaker or '(unknown)'}{details}: {(turn.text or '')[:300]}"

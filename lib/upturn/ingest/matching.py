@@ -154,7 +154,7 @@ def _is_same_place(old: Slots, new: Slots, found: Match) -> bool:
         return True
     a, b = old[ours[0]].origin, new[theirs[0]].origin
     shorter_end = old[ours[-1]] if len(ours) <= len(theirs) else new[theirs[-1]]
-    return a.line == b.line and (a.file == b.file or shorter_end.origin.at_end)
+    return a.line == b.line and not b.in_table and (a.file == b.file or shorter_end.origin.at_end)
 
 
 def _continues(old: Slots, new: Slots, found: Match, original_id: str) -> bool:
@@ -165,6 +165,11 @@ def _continues(old: Slots, new: Slots, found: Match, original_id: str) -> bool:
     may_restart = all(turn.origin.afresh for part in parts for turn in part)
     kind = parts[0][0].origin.ordered_by
     earlier, later = sorted(parts, key=lambda part: position(part[0]))
+    if (
+        all(turn.origin.in_table and turn.origin.file == earlier[0].origin.file for turn in (earlier[0], later[0]))
+        and _silence(old, new) is None
+    ):
+        return True
     if kind == "number":
         return not may_restart or position(earlier[0]) <= 1
     silence = position(later[0]) - position(earlier[-1])

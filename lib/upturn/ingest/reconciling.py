@@ -37,18 +37,23 @@ class _Version:
 def reconcile(rows: Iterator[tuple[Any, ...]], file_order: Mapping[int, int], restore: bool) -> Iterator[Dialogue]:
     """`rows` are dialogues, together by family. Yields those that the new files touch, as they are to be stored."""
     for name, members in groupby(rows, itemgetter(2)):
-        dialogues = list(map(Dialogue.from_row, members))
-        family = _Family(name, [d for d in dialogues if d.turns and not d.readings])
-        read = [d for d in dialogues if d.readings]
-        read.sort(key=lambda d: (file_order[d.turns[0].origin.file or 0], d.turns[0].origin.line))
-        for _, same_file in groupby(read, lambda d: d.turns[0].origin.file):
-            # What is stored as it is goes first, so that no look-alike takes its place.
-            for dialogue in [d for d in same_file if not family.add(d, exact=True)]:
-                family.add(dialogue, exact=False)
-        for dialogue in dialogues:
-            if not dialogue.turns and not family.add_rejects(dialogue):
-                yield dialogue
-        yield from family.touched(restore)
+        yield from reconcile_family(name, list(map(Dialogue.from_row, members)), file_order, restore)
+
+
+def reconcile_family(
+    name: str, dialogues: list[Dialogue], file_order: Mapping[int, int], restore: bool
+) -> Iterator[Dialogue]:
+    family = _Family(name, [d for d in dialogues if d.turns and not d.readings])
+    read = [d for d in dialogues if d.readings]
+    read.sort(key=lambda d: (file_order[d.turns[0].origin.file or 0], d.turns[0].origin.line))
+    for _, same_file in groupby(read, lambda d: d.turns[0].origin.file):
+        # What is stored as it is goes first, so that no look-alike takes its place.
+        for dialogue in [d for d in same_file if not family.add(d, exact=True)]:
+            family.add(dialogue, exact=False)
+    for dialogue in dialogues:
+        if not dialogue.turns and not family.add_rejects(dialogue):
+            yield dialogue
+    yield from family.touched(restore)
 
 
 class _Family:

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from fnmatch import fnmatchcase
@@ -11,7 +11,6 @@ from typing import NamedTuple
 from urllib.parse import quote, unquote
 
 import pyarrow as pa
-from delta import DeltaTable
 from pyspark.errors import AnalysisException
 from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as F
@@ -24,10 +23,12 @@ from upturn.ingest.reading import extension
 from upturn.ingest.records import InputFile
 from upturn.ingest.workbooks import WORKBOOKS
 from upturn.locations import Location
-from upturn.spark.files import File, Folder
+from upturn.spark.connect import is_connect
+from upturn.spark.files import File, Folder, is_delta_table
 from upturn.text.keys import key_of
 
 _MAX_DOCUMENT_BYTES = 2**30
+_UNIQUE_NAME = re.compile(r"^[\w.-]*[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}[\w.-]*$")
 
 
 @dataclass(frozen=True)
@@ -36,10 +37,16 @@ class Source:
     # As Spark's `_metadata.file_path` has it, or a table's name.
     uri: str
     size: int | None = None
-    # Changes when the file, or the way to read it, does. None for a table, which is always read.
+    # Changes when the file, or the way to read it, does. None for a table.
     ledger_key: str | None = None
     # In seconds. Where two files of one ingest differ over a turn, the newer one counts.
     modified: float = 0
+    # A table's data files, by ledger key. None where it has none of its own, as a view, and is always read whole.
+    parts: Mapping[str, str] | None = None
+
+    @property
+    def ledger_keys(self) -> list[str]:
+        return list(self.parts or filter(None, [self.ledger_key]))
 
     @property
     def location(self) -> Location:
@@ -104,8 +111,9 @@ def _file_lines(frame: DataFrame, content: str, ids: DataFrame) -> DataFrame:
 
 
 def _table_lines(spark: SparkSession, source: Source) -> DataFrame:
-    name = source.uri.removeprefix(TABLE_PREFIX)
-    frame = spark.table(name) if name != source.uri else spark.read.format("delta").load(name)
+    frame = _table_rows(spark, source.uri)
+    if source.parts:
+        frame = frame.where(F.col("_metadata.file_name").isin(list(source.parts.values())))
     file = F.lit(source.id).cast("long").alias("file")
     return frame.select(file, F.lit(False).alias("is_document"), *_line(_AS_JSON, F.spark_partition_id(), F.lit(0)))
 
@@ -143,11 +151,11 @@ def _find(spark: SparkSession, location: str, settings: Ingest) -> list[Source]:
         name = location.removeprefix(TABLE_PREFIX)
         if not spark.catalog.tableExists(name):
             raise UpturnError(f"There is no table named {name}.")
-        return [_table(location, settings.source or name.rpartition(".")[2].strip("`"))]
+        return [_table(spark, location, name.rpartition(".")[2].strip("`"), settings)]
 
     place, pattern = Location.parse(location), is_glob(location)
-    if not pattern and (not place.path or place.path.is_dir()) and DeltaTable.isDeltaTable(spark, place.for_spark):
-        return [_table(place.for_spark, settings.source or stem(place.name))]
+    if not pattern and (not place.path or place.path.is_dir()) and is_delta_table(spark, place):
+        return [_table(spark, place.for_spark, stem(place.name), settings)]
     files = [*_visible_files(spark, place, pattern), *_hidden_files(spark, location, place, pattern)]
     names_one_file = not pattern and len(files) == 1 and files[0].name == place.name
     if not (names_one_file and files):
@@ -181,7 +189,7 @@ def _hidden_files(spark: SparkSession, typed: str, place: Location, pattern: boo
     """Such as WhatsApp's `_chat.txt`. Markers like `_SUCCESS`, and what is inside a hidden folder, are not data."""
     root = Location.parse(re.split(r"/[^/]*[*?\[{]", str(place))[0] or "/") if pattern else place
     if (paths := local_files(typed)) is None:
-        found = Folder.at(spark, root).find("_")
+        found = [] if is_connect(spark) else Folder.at(spark, root).find("_")
         found = [file for file in found if not pattern or fnmatchcase(str(file.location), str(place))]
     else:
         found = [File.of(path) for path in paths if path.name.startswith("_")]
@@ -199,12 +207,30 @@ def _file(uri: str, size: int, modified: datetime, folder: str | None, settings:
     if suffix == ".json" and size > _MAX_DOCUMENT_BYTES:
         raise UpturnError(f"{path}: a .json file may be 1 GiB at most. JSON lines, named .jsonl, have no limit.")
     file = input_file(path, uri, folder, settings)
-    how = settings.model_dump(exclude={"source", "max_reject_share"}, exclude_defaults=True)
-    return Source(file, uri, size, key_of(uri, size, modified, how), modified.timestamp())
+    return Source(file, uri, size, key_of(uri, size, modified, _how(settings)), modified.timestamp())
 
 
-def _table(uri: str, source: str) -> Source:
-    return Source(
-        InputFile(uri.removeprefix("file:"), source, ".jsonl", file_number(uri), is_text=False, is_table=True),
-        uri,
+def _table(spark: SparkSession, uri: str, name: str, settings: Ingest) -> Source:
+    """A table's data files never change, so its increment is those that have not been read."""
+    file = InputFile(
+        uri.removeprefix("file:"), settings.source or name, ".jsonl", file_number(uri), is_text=False, is_table=True
     )
+    try:
+        paths = _table_rows(spark, uri).select("_metadata.file_name").inputFiles()
+    except AnalysisException:
+        paths = []
+    names = [path.rpartition("/")[2] for path in paths]
+    # Only Spark's own names are sure to be used once.
+    parts = (
+        {key_of(uri, name, _how(settings)): name for name in names} if all(map(_UNIQUE_NAME.search, names)) else None
+    )
+    return Source(file, uri, parts=parts or None)
+
+
+def _table_rows(spark: SparkSession, uri: str) -> DataFrame:
+    name = uri.removeprefix(TABLE_PREFIX)
+    return spark.table(name) if name != uri else spark.read.format("delta").load(name)
+
+
+def _how(settings: Ingest) -> dict[str, object]:
+    return settings.model_dump(exclude={"source", "max_reject_share"}, exclude_defaults=True)

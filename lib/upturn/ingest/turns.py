@@ -33,6 +33,8 @@ class Origin(NamedTuple):
     lost_after: Sequence[str | None] | None = None
     # The seconds of silence at which its channel was cut.
     silence: int | None = None
+    # A table is read by increments. Its ids never start again, and its line numbers do.
+    in_table: bool = False
 
 
 class Turn(NamedTuple):

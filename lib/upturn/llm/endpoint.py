@@ -135,7 +135,10 @@ class Endpoint:
         """Read where the call is made, so that the key is in no plan and no closure."""
         key = os.environ.get(self.settings.api_key_env, "").strip()
         if not key and not self.is_loopback:
-            raise UpturnError(f"{self.settings.api_key_env} is not set where the calls are made (the executors).")
+            raise UpturnError(
+                f"{self.settings.api_key_env} is not set where the calls are made: on the executors or, with Spark "
+                "Connect or batches, here."
+            )
         return key or "no-key-needed"
 
     def client(self) -> "openai.OpenAI":

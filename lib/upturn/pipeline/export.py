@@ -2,7 +2,6 @@
 
 import json
 import re
-from functools import partial
 
 from pyspark.errors import PySparkException
 from pyspark.sql import DataFrame
@@ -20,8 +19,8 @@ from upturn.progress import note, working
 from upturn.sentiment import labelling
 from upturn.sentiment.mapper import EmojiMapper
 from upturn.sentiment.offence import offence_model
+from upturn.sentiment.udfs import for_workers
 from upturn.spark.rows import materialised
-from upturn.spark.shipping import ship
 from upturn.warehouse.definitions import Table
 from upturn.warehouse.runs import RunLog, StageRun
 from upturn.warehouse.tables import EXCHANGES, EXPANSIONS, EXPORT_DROPPED, PT_DIALOGUES, RANKINGS, TURNS
@@ -124,7 +123,7 @@ def _offensive(log: RunLog, run: StageRun, rows: DataFrame, settings: Settings) 
     scores = stored_scores(warehouse, model.key)
     if not log.is_held:
         missing = labelling.score(
-            labelling.unscored(read, scores), model.moved(partial(ship, warehouse.spark)), how, [model.key]
+            labelling.unscored(read, scores), for_workers(warehouse.spark, model, how), how, [model.key]
         )
         scores = scores.unionByName(missing.drop("model_key"))
     return read.join(scores.where(F.col("p_negative") > settings.export.max_offence), "text_key", "left_semi")

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from contextlib import ExitStack
+from dataclasses import replace
 from functools import partial
 
 import pyarrow as pa
@@ -18,7 +18,7 @@ from upturn.ingest.times import DAY_FIRST_ADVICE, DateEvidence, is_day_first
 from upturn.ingest.turns import DIALOGUE_SCHEMA
 from upturn.pipeline.storing import Storing
 from upturn.progress import note, working
-from upturn.spark.rows import map_rows
+from upturn.spark.rows import map_rows, materialised
 from upturn.text.sample import SAMPLE
 from upturn.warehouse.definitions import FORMAT_VERSION
 from upturn.warehouse.runs import RunLog, StageRun
@@ -38,8 +38,8 @@ def ingest(log: RunLog, inputs: Sequence[str], settings: Settings, *, restore: b
         if not unread:
             run.status = "unchanged"
             return run
-        with working(f"Reading {len(unread):,} file{'s' * (len(unread) > 1)}"), ExitStack() as held:
-            batch = _Batch(log, unread, settings, restore, held)
+        with working(f"Reading {len(unread):,} file{'s' * (len(unread) > 1)}"):
+            batch = _Batch(log, unread, settings, restore)
             batch.commit()
             run.counts |= batch.counts
     return run
@@ -57,19 +57,23 @@ def _unread(warehouse: Warehouse, sources: list[Source], restore: bool) -> list[
     forgotten = {row.file_key for row in ledger} - live
     # Reading a file of an earlier format again fills in what that format did not keep.
     current = {row.file_key for row in ledger if row.source and row.format_version == FORMAT_VERSION}
-    if skipped := [source.file.path for source in sources if source.ledger_key in forgotten]:
+    if skipped := [source.file.path for source in sources if forgotten.intersection(source.ledger_keys)]:
         note(f"Left out as forgotten: {len(skipped):,} file(s), such as {skipped[0]}. --restore brings them back.")
-    return [source for source in sources if source.ledger_key not in current and source.ledger_key not in forgotten]
+    done = current | forgotten
+    return [
+        replace(source, parts=source.parts and {key: name for key, name in source.parts.items() if key not in done})
+        for source in sources
+        if not (source.ledger_keys and done.issuperset(source.ledger_keys))
+    ]
 
 
 class _Batch:
     """The files of one ingest. Everything is read and checked before the first commit."""
 
-    def __init__(self, log: RunLog, sources: list[Source], settings: Settings, restore: bool, held: ExitStack) -> None:
+    def __init__(self, log: RunLog, sources: list[Source], settings: Settings, restore: bool) -> None:
         self.warehouse, self.sources, self.settings = log.warehouse, sources, settings.ingest
         self.files: Mapping[int, InputFile] = {source.id: source.file for source in sources}
         self.counts: Counter[str] = Counter()
-        self._held = held
         self._day_first: dict[int, bool | None] = {}
         oldest_first = sorted(sources, key=lambda source: (source.modified, source.file.path))
         file_order = {source.id: place for place, source in enumerate(oldest_first)}
@@ -80,10 +84,10 @@ class _Batch:
     def commit(self) -> None:
         """Each commit is safe to repeat, and the ledger's comes last, so a rerun finishes what a crash left."""
         lines = read_lines(self.warehouse.spark, self.sources, self.settings)
-        records = self._keep(
+        records = materialised(
             map_rows(lines, partial(read_records, files=self.files, settings=self.settings), RECORD_SCHEMA)
         )
-        read = self._keep(self._dialogues(records))
+        read = materialised(self._dialogues(records))
         self._check_rejects(records, read)
 
         posts = records.where(F.col("post_id").isNotNull()).join(self._names, "file", "inner")
@@ -92,21 +96,17 @@ class _Batch:
         self._commit_rejects(records, stored)
         ledger = [
             {
-                "file_key": source.ledger_key,
+                "file_key": key,
                 "source": source.file.source,
                 "path": source.file.path,
                 "bytes": source.size,
                 "format_version": FORMAT_VERSION,
             }
             for source in self.sources
-            if source.ledger_key
+            for key in source.ledger_keys
         ]
         if ledger:
             self.warehouse.append(INPUT_FILES, self.warehouse.frame(INPUT_FILES, ledger))
-
-    def _keep(self, frame: DataFrame) -> DataFrame:
-        self._held.callback(frame.unpersist)
-        return frame.persist()
 
     def _dialogues(self, records: DataFrame) -> DataFrame:
         is_counter = F.col("original_id").rlike(r"^\D*0*[01]$")
@@ -194,7 +194,9 @@ class _Batch:
         """A file's rejects take the place of those from when it was last read, unless their dialogue has left it."""
         warehouse = self.warehouse
         stored = warehouse.read(REJECTS)
-        paths = self._names.select("path", F.lit(True).alias("read_again"))
+        # Of a table, only the new rows were read.
+        increments = [source.id for source in self.sources if source.parts]
+        paths = self._names.select("path", (~F.col("file").isin(increments)).alias("read_again"))
         touched = dialogues.select("dialogue_id", F.lit(True).alias("touched"))
         marked = stored.withColumn("path", F.regexp_replace("location", r":\d+$", "")).join(paths, "path", "left")
         is_outdated = F.col("read_again") & (F.col("dialogue_id").isNull() | F.col("touched"))

@@ -68,10 +68,10 @@ def recount_kinds(warehouse: Warehouse) -> None:
 
 
 def name_kinds(log: RunLog, asker: Asker, settings: Review) -> None:
-    """One call for each kind that is large enough to rank. If the calls fail, the phrases stay as the names."""
+    """One call for each kind, if several are large enough to rank. If the calls fail, the phrases stay as the names."""
     warehouse, endpoint, task = log.warehouse, asker.endpoint, naming_task(settings)
     large = warehouse.read(REPLY_KINDS).where((F.col("exchanges") >= FEWEST_TO_RANK) & (F.size("phrases") > 0))
-    if not warehouse.exists(REPLY_KINDS) or large.isEmpty():
+    if not warehouse.exists(REPLY_KINDS) or large.count() < 2:
         return
     with log.stage(task.purpose, {"model": endpoint.model}, reads=[EXCHANGES], writes=[REPLY_KINDS]) as run:
         place = F.row_number().over(Window.partitionBy("reply_kind").orderBy("exchange_key"))

@@ -16,9 +16,9 @@ from upturn.progress import working
 from upturn.sentiment import labelling
 from upturn.sentiment.mapper import EmojiMapper
 from upturn.sentiment.models import ModelSpec, resolve_model
+from upturn.sentiment.udfs import for_workers
 from upturn.spark.rows import materialised
 from upturn.spark.session import task_slots
-from upturn.spark.shipping import ship
 from upturn.warehouse.runs import RunLog, StageRun
 from upturn.warehouse.store import Warehouse
 from upturn.warehouse.tables import SENTIMENT_SCORES, TURN_ID, TURN_SENTIMENT, TURNS
@@ -56,7 +56,7 @@ class Voters:
 def check_model_loads(log: RunLog, voters: Voters) -> None:
     """Load a new model on the workers before any table changes. They keep it for the label stage."""
     last = log.last("label")
-    if voters.model is None or (last and voters.model.key in last.settings):
+    if voters.model is None or (last and voters.model.key in last.settings and voters.settings.device != "cuda"):
         return
     if nvidia_gpus():
         from upturn.models.devices import choose_device
@@ -69,7 +69,7 @@ def check_model_loads(log: RunLog, voters: Voters) -> None:
         "id", F.lit("").alias("text_key"), F.lit("hello").alias("words")
     )
     with working(f"Loading the {voters.model.name} model"):
-        labelling.score(greetings, voters.model.moved(partial(ship, spark)), voters.settings, [""]).collect()
+        labelling.score(greetings, for_workers(spark, voters.model, voters.settings), voters.settings, [""]).collect()
 
 
 def label(log: RunLog, voters: Voters) -> StageRun:
@@ -121,6 +121,6 @@ def stored_scores(warehouse: Warehouse, key: str | None) -> DataFrame:
 def score_missing(warehouse: Warehouse, read: DataFrame, model: ModelSpec, settings: Sentiment, keys: list[str]) -> int:
     """Score the texts that have no row under the first key, and store a row under each. Returns how many."""
 
-    score = partial(labelling.score, spec=model.moved(partial(ship, warehouse.spark)), settings=settings, keys=keys)
+    score = partial(labelling.score, spec=for_workers(warehouse.spark, model, settings), settings=settings, keys=keys)
     steps = Steps("Scoring texts", _FIRST_STEP_TEXTS_FOR_EACH_SLOT, settings.commit_seconds)
     return steps.fill(warehouse, SENTIMENT_SCORES, labelling.unscored(read, stored_scores(warehouse, keys[0])), score)

@@ -6,10 +6,12 @@ from contextlib import ExitStack, contextmanager
 from upturn.config import Settings
 from upturn.errors import UpturnError
 from upturn.ingest.inputs import local_files
-from upturn.locations import warehouse_location
+from upturn.locations import Location, warehouse_location
 from upturn.pipeline.sql import publish_views
+from upturn.spark.connect import clear_scratch, is_connect, using_scratch
 from upturn.spark.failures import plain_failures
 from upturn.spark.session import get_spark, speed_up_next_start
+from upturn.text.keys import key_of
 from upturn.warehouse.lock import ReadOnlyError
 from upturn.warehouse.runs import RunLog
 from upturn.warehouse.store import Warehouse
@@ -30,21 +32,42 @@ def open_warehouse(settings: Settings, inputs: Sequence[str] = (), *, create: bo
 
 
 @contextmanager
+def opened(settings: Settings, inputs: Sequence[str] = (), *, create: bool = False) -> Iterator[Warehouse]:
+    """The warehouse for one command, with no lock."""
+    with plain_failures():
+        warehouse = open_warehouse(settings, inputs, create=create)
+        with using_scratch(warehouse.spark, scratch_location(warehouse, settings)):
+            yield warehouse
+
+
+def scratch_location(warehouse: Warehouse, settings: Settings) -> Location | None:
+    if not is_connect(warehouse.spark):
+        return None
+    if settings.scratch:
+        # Warehouses may share the setting, and each clears only its own.
+        return Location.parse(settings.scratch) / key_of(warehouse.location or warehouse.schema)
+    warehouse.ensure_schema()
+    return warehouse.side_folder("_scratch")
+
+
+@contextmanager
 def writing(settings: Settings, inputs: Sequence[str] = (), *, create: bool = False) -> Iterator[RunLog]:
     """The warehouse, held against other runs, with a log for this one."""
-    with plain_failures(), (log := RunLog(open_warehouse(settings, inputs, create=create))).held():
+    with opened(settings, inputs, create=create) as warehouse, (log := RunLog(warehouse)).held():
+        clear_scratch(warehouse.spark)
         yield log
-        publish_views(log.warehouse)
-    speed_up_next_start(log.warehouse.spark)
+        publish_views(warehouse)
+    speed_up_next_start(warehouse.spark)
 
 
 @contextmanager
 def reading(settings: Settings) -> Iterator[RunLog]:
-    """For a command that changes no table. It is held and logged too, unless the warehouse is read-only."""
+    """For a command that can do without changing a table. It is held and logged too, unless the warehouse is
+    read-only.
+    """
     with ExitStack() as held:
         try:
             log = held.enter_context(writing(settings))
         except ReadOnlyError:
-            held.enter_context(plain_failures())
-            log = RunLog(open_warehouse(settings))
+            log = RunLog(held.enter_context(opened(settings)))
         yield log

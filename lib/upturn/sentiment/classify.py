@@ -7,6 +7,7 @@ from upturn.config import Sentiment
 from upturn.errors import UpturnError
 from upturn.labels import LABELS, Label
 from upturn.machine import Share
+from upturn.sentiment.classifier import Classifier
 from upturn.sentiment.loading import load_classifier
 from upturn.sentiment.mapper import EmojiMapper
 from upturn.sentiment.model_input import split_turn
@@ -29,12 +30,12 @@ class Verdict(TypedDict):
 class Labeller:
     """Both voters and the vote. It gives each text what `upturn label` would give it."""
 
-    def __init__(self, settings: Sentiment) -> None:
+    def __init__(self, settings: Sentiment, voters: tuple[Classifier, EmojiMapper] | None = None) -> None:
         if settings.vote == "given":
             raise UpturnError("Plain texts bring no labels, so sentiment.vote=given does not apply to them.")
         self._settings = settings
-        self._mapper = EmojiMapper.from_settings(settings)
-        self.classifier = load_classifier(resolve_model(settings), settings, Share())
+        self._mapper = voters[1] if voters else EmojiMapper.from_settings(settings)
+        self.classifier = voters[0] if voters else load_classifier(resolve_model(settings), settings, Share())
 
     def label(self, texts: Sequence[str]) -> list[Verdict]:
         turns = [split_turn(clean_text(text)) for text in texts]

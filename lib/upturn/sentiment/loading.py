@@ -8,13 +8,13 @@ from upturn.sentiment.models import ModelSpec, has_bert_layers
 
 def load_classifier(spec: ModelSpec, settings: Sentiment, share: Share) -> Classifier:
     needs_no_torch = settings.device == "cpu" or (settings.device == "auto" and not may_have_gpu())
-    if needs_no_torch and _converts(spec):
+    if needs_no_torch and converts(spec):
         return _converted(spec, settings, share)
 
     from upturn.models.devices import claim_device
 
     device = claim_device(settings.device, share)
-    if device.type == "cpu" and _converts(spec):
+    if device.type == "cpu" and converts(spec):
         return _converted(spec, settings, share)
 
     from upturn.sentiment.pretrained import load_pretrained
@@ -28,7 +28,7 @@ def _converted(spec: ModelSpec, settings: Sentiment, share: Share) -> Classifier
     return cached_classifier(spec, settings, share.cores or cores())
 
 
-def _converts(spec: ModelSpec) -> bool:
+def converts(spec: ModelSpec) -> bool:
     # The layers of anything larger than BERT-large pass the 2 GiB that an ONNX file may hold.
     config = spec.config
     fits = config.get("num_hidden_layers", 12) * config.get("hidden_size", 768) ** 2 <= 24 * 1024**2

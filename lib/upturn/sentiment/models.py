@@ -29,6 +29,8 @@ class ModelSpec:
     readout_key: str | None = None
     # Of a model with a sigmoid for each class, the one that is used. `classes` then stand for its yes and its no.
     only_class: int | None = None
+    # Its files for a CPU, where the driver has converted it for the workers.
+    converted: Path | None = None
 
     def with_readout(self, folder: Path) -> "ModelSpec":
         return replace(self, readout=folder, readout_key=ModelKey.of([folder], self.key).current)

@@ -1,21 +1,25 @@
 """The thin UDFs that join the two voters to Spark."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
-from pyspark.sql import Column
+from pyspark.sql import Column, SparkSession
 
 from upturn.config import Sentiment
 from upturn.labels import LABELS
-from upturn.machine import Share
+from upturn.machine import Share, cores
 from upturn.sentiment.classifier import Classifier
-from upturn.sentiment.loading import load_classifier
+from upturn.sentiment.cpu.cache import converted_folder
+from upturn.sentiment.loading import converts, load_classifier
 from upturn.sentiment.mapper import EmojiMapper
 from upturn.sentiment.model_input import split_turn
 from upturn.sentiment.models import ModelSpec
+from upturn.spark.connect import is_connect
 from upturn.spark.rows import struct_udf
-from upturn.spark.shipping import shipped
+from upturn.spark.shipping import ship, ship_whole, shipped
 from upturn.spark.workers import worker_model
 
 PROBABILITIES = [f"p_{label}" for label in LABELS]
@@ -38,14 +42,23 @@ def classifier_udf(spec: ModelSpec, settings: Sentiment) -> Callable[[Column], C
 
     def score(batches: Iterator[pd.Series]) -> Iterator[pd.DataFrame]:
         for words in batches:
-            scores = _worker_classifier(spec, settings).predict(words.tolist())
+            scores = worker_classifier(spec, settings).predict(words.tolist())
             vectors = [row.tobytes() for row in scores.astype(np.float16)] if spec.readout else None
             yield pd.DataFrame(scores[:, : len(LABELS)], columns=PROBABILITIES).assign(vector=vectors)
 
     return struct_udf(score, ", ".join([*(f"{name} float" for name in PROBABILITIES), "vector binary"]))
 
 
-def _worker_classifier(spec: ModelSpec, settings: Sentiment) -> Classifier:
+def for_workers(spark: SparkSession, spec: ModelSpec, settings: Sentiment) -> ModelSpec:
+    """The model, under names that the workers can open."""
+    sent = spec.moved(partial(ship, spark))
+    if is_connect(spark) and converts(spec):
+        # Converting takes PyTorch, and more memory than a serverless UDF is given.
+        return replace(sent, converted=ship_whole(spark, converted_folder(spec, settings, cores())))
+    return sent
+
+
+def worker_classifier(spec: ModelSpec, settings: Sentiment) -> Classifier:
     def load(share: Share) -> Classifier:
         return load_classifier(spec.moved(shipped), settings, share)
 

@@ -1,6 +1,7 @@
 """Small files in a folder, with no Spark job: through Python on this machine, and through Hadoop elsewhere."""
 
 import os
+import re
 import shutil
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
@@ -8,10 +9,12 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from pyspark.errors import PySparkException
 from pyspark.sql import SparkSession
 
 from upturn.errors import UpturnError
 from upturn.locations import Location
+from upturn.spark.connect import is_connect
 
 # A file has this suffix until it is whole.
 UNFINISHED = ".part"
@@ -35,6 +38,10 @@ class Folder(ABC):
 
     @staticmethod
     def at(spark: SparkSession, location: Location) -> "Folder":
+        if is_connect(spark) and not location.path:
+            raise UpturnError(
+                f"On Spark Connect, {location} can only be an input. Use a schema, or a folder or Volume."
+            )
         return _LocalFolder(location) if location.path else _RemoteFolder(spark, location)
 
     @abstractmethod
@@ -167,3 +174,16 @@ class _RemoteFolder(Folder):
         self._system.delete(finished, False)
         if not self._system.rename(part, finished):
             raise UpturnError(f"Cannot write {self.location / name}.")
+
+
+def is_delta_table(spark: SparkSession, location: Location) -> bool:
+    """A log with no commit in it is what a killed first write leaves."""
+    if is_connect(spark) and not location.path:
+        try:
+            return bool(spark.read.format("delta").load(location.for_spark).columns)
+        except PySparkException:
+            return False
+    return any(
+        re.fullmatch(r"\d+(\.checkpoint.*\.parquet|\.json)", name)
+        for name in Folder.at(spark, location / "_delta_log").names()
+    )

@@ -14,18 +14,22 @@ from pyspark.sql.pandas.functions import pandas_udf
 from pyspark.sql.pandas.types import to_arrow_schema
 from pyspark.sql.types import StructType
 
+from upturn.spark.connect import is_connect, written_out
+
 _BATCH_ROWS = 5000
 # Spark 4.2 asks for the time zone, where earlier releases assume it.
 _IN_UTC: dict[str, Any] = {"timezone": "UTC"} if "timezone" in signature(to_arrow_schema).parameters else {}
 
 
 def is_local(spark: SparkSession) -> bool:
-    return bool(re.fullmatch(r"local(\[.*\])?", spark.sparkContext.master or ""))
+    return not is_connect(spark) and bool(re.fullmatch(r"local(\[.*\])?", spark.sparkContext.master or ""))
 
 
 def materialised(frame: DataFrame) -> DataFrame:
     """The rows as of now, computed once. A cache would be dropped at each commit to a table that they came from."""
     spark = frame.sparkSession
+    if is_connect(spark):
+        return written_out(frame)
     if is_local(spark):
         return frame.localCheckpoint(eager=False)
     # A local checkpoint would be lost with an executor. This keeps the lineage, to compute a lost part again.

@@ -9,13 +9,14 @@ import sys
 import tempfile
 import threading
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 
 import pyspark
 from pyspark import SparkConf, SparkContext
+from pyspark.errors import PySparkException
 from pyspark.java_gateway import launch_gateway
 from pyspark.sql import SparkSession
 
@@ -24,6 +25,7 @@ from upturn.config import Settings
 from upturn.errors import UpturnError
 from upturn.progress import working
 from upturn.spark.class_archive import ClassArchive
+from upturn.spark.connect import active_connect_session, is_connect
 
 _EXTENSION = "io.delta.sql.DeltaSparkSessionExtension"
 _CATALOG = {"spark.sql.catalog.spark_catalog": "org.apache.spark.sql.delta.catalog.DeltaCatalog"}
@@ -49,9 +51,9 @@ _class_archives: list[ClassArchive] = []
 
 def get_spark(settings: Settings, *, small_job: bool = False) -> SparkSession:
     own_conf = {key: str(value).lower() if isinstance(value, bool) else value for key, value in settings.spark.items()}
-    if running := SparkSession.getActiveSession():
+    if running := active_connect_session() or SparkSession.getActiveSession():
         return running
-    if "DATABRICKS_RUNTIME_VERSION" in os.environ:
+    if "DATABRICKS_RUNTIME_VERSION" in os.environ or os.environ.get("SPARK_REMOTE"):
         return SparkSession.builder.config(map=dict(own_conf)).getOrCreate()
     if "PYSPARK_GATEWAY_PORT" in os.environ:
         return _interruptible(_submitted(own_conf))
@@ -63,14 +65,24 @@ def speed_up_next_start(spark: SparkSession) -> None:
         archive.build(spark)
 
 
+def setting(spark: SparkSession, key: str) -> str | None:
+    """Serverless compute refuses even to tell most of them."""
+    with suppress(PySparkException):
+        return spark.conf.get(key, None)
+    return None
+
+
 @contextmanager
-def configured(spark: SparkSession, settings: Mapping[str, str]) -> Iterator[None]:
-    """Spark's settings, for a while."""
-    before = {key: spark.conf.get(key, None) for key in settings}
+def configured(spark: SparkSession, settings: Mapping[str, str]) -> Iterator[bool]:
+    """Spark's settings, for a while. Yields whether it took them all."""
+    before = {}
     try:
         for key, value in settings.items():
-            spark.conf.set(key, value)
-        yield
+            with suppress(PySparkException):
+                old = spark.conf.get(key, None)
+                spark.conf.set(key, value)
+                before[key] = old
+        yield len(before) == len(settings)
     finally:
         for key, old in before.items():
             if old is None:
@@ -86,7 +98,23 @@ def delta_coordinate() -> str:
 
 def task_slots(spark: SparkSession) -> int:
     """How many tasks can run at once, going by cores."""
+    if is_connect(spark):
+        return _connect_slots(spark)
     return max(spark.sparkContext.defaultParallelism // int(spark.conf.get("spark.task.cpus", "1") or 1), 1)
+
+
+@cache
+def _connect_slots(spark: SparkSession) -> int:
+    """A range has as many partitions as the cluster has cores."""
+    return int(spark.range(10_000).selectExpr("max(spark_partition_id()) + 1").collect()[0][0])
+
+
+def driver_address(spark: SparkSession) -> tuple[str, str] | None:
+    """The host at which executors reach this process, and the address to listen on. None if they cannot."""
+    if is_connect(spark):
+        return None
+    host = str(spark.conf.get("spark.driver.host"))
+    return host, str(spark.conf.get("spark.driver.bindAddress", host))
 
 
 @cache

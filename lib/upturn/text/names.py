@@ -51,6 +51,22 @@ _PAUSE = re.compile(r" ?(?:[,.!?;:)…]|[-–—] |$|[^\x00-\x7f’\w])")
 _SENTENCE_START = re.compile(r"(?:^|[.!?] |@user )$")
 # One comma sets a name off. Two close together make a list.
 _SET_OFF = re.compile(r"(?:^|[.!?] |[^,]{16})[^,]*(?<=[a-z]), $")
+_ANYONE = {
+    "there",
+    "all",
+    "again",
+    "team",
+    "everyone",
+    "guys",
+    "folks",
+    "friend",
+    "friends",
+    "sir",
+    "madam",
+    "support",
+    "you",
+    "i",
+}
 _LOOK_BACK = 40
 
 
@@ -135,6 +151,8 @@ def _is_name(word: str, before: str, after: str, speakers: frozenset[str]) -> bo
         bool(_PAUSE.match(after)),
     )
     if is_word(folded):
+        if greeted and word.istitle() and after[:1] in ",!." and before[-2:-1].isalpha() and folded not in _ANYONE:
+            return not greeted["other"] or folded in _lexicon().names
         opens = after.startswith(", ") and folded in speakers
         addressed = (greeted and (pauses or not greeted["other"]) and (capital or pauses)) or (
             capital and pauses and _SET_OFF.search(before)

@@ -7,7 +7,6 @@ from datetime import datetime
 from functools import cache
 from typing import Any
 
-from delta import DeltaTable
 from pyspark.sql import Column, DataFrame, DataFrameWriterV2, SparkSession
 from pyspark.sql import functions as F
 from pyspark.sql.types import ArrayType, StructField, StructType
@@ -15,14 +14,16 @@ from pyspark.sql.types import ArrayType, StructField, StructType
 from upturn.config import Settings
 from upturn.errors import UpturnError
 from upturn.locations import DEFAULT_WAREHOUSE, Location, warehouse_location
+from upturn.spark.connect import is_connect
 from upturn.spark.failures import plain_failures
-from upturn.spark.files import Folder
-from upturn.spark.session import configured
+from upturn.spark.files import Folder, is_delta_table
+from upturn.spark.session import configured, setting
 from upturn.warehouse.definitions import FORMAT_VERSION, Table
 from upturn.warehouse.history import History
 from upturn.warehouse.tables import TABLES
 
 MAX_RETAIN_HOURS = 365 * 24
+_RETENTION = "delta.deletedFileRetentionDuration"
 _VERSION_PROPERTY = "upturn.format_version"
 _PROPERTIES = {
     _VERSION_PROPERTY: str(FORMAT_VERSION),
@@ -31,7 +32,7 @@ _PROPERTIES = {
     # Statistics would copy people's words into the log, where a vacuum does not reach. No first column is text.
     "delta.dataSkippingNumIndexedCols": "1",
     # Past this age, Delta refuses to read an old version, and loses track of when its files went out of use.
-    "delta.deletedFileRetentionDuration": f"interval {MAX_RETAIN_HOURS} hours",
+    _RETENTION: f"interval {MAX_RETAIN_HOURS} hours",
     "delta.logRetentionDuration": f"interval {MAX_RETAIN_HOURS} hours",
 }
 _COMMITS_BETWEEN_COMPACTIONS = 12
@@ -71,24 +72,23 @@ class Warehouse:
     def holds(self, file: Location) -> bool:
         """Whether a file is part of one of the tables, or of what lies beside them."""
         top = str(file).removeprefix(f"{self.location}/").partition("/")[0]
-        return top in TABLES or top.startswith("_llm_journal")
+        return top in TABLES or top.startswith(("_llm_journal", "_scratch"))
 
     def side_folder(self, name: str) -> Location | None:
         """A place for files beside the tables; None in a catalog that manages its own storage."""
         if self.location:
             return self.location / name
         uri = self.spark.catalog.getDatabase(self.in_schema()).locationUri
-        return Location.from_spark(uri) / name if uri else None
+        folder = Location.from_spark(uri) / name if uri else None
+        return None if folder and not folder.path and is_connect(self.spark) else folder
 
     def exists(self, table: Table) -> bool:
         if table.name in self._formats:
             return True
         if not self.location:
             found = self.spark.catalog.tableExists(self.identifier(table))
-        elif self.folder and not (self.folder / table.name).exists():
-            found = False
         else:
-            found = DeltaTable.isDeltaTable(self.spark, (self.location / table.name).for_spark)
+            found = is_delta_table(self.spark, self.location / table.name)
         if found:
             self._formats[table.name] = self._stored_format(table)
         return found
@@ -126,7 +126,9 @@ class Warehouse:
     def append(self, table: Table, rows: DataFrame) -> None:
         self._write(table, rows, "append")
         # Delta's own auto-compaction would look at the table after every commit, at a second each time.
-        version = int(self.spark.conf.get("spark.databricks.delta.lastCommitVersionInSession", "0") or 0)
+        version = int(
+            setting(self.spark, "spark.databricks.delta.lastCommitVersionInSession") or self.history(table).version
+        )
         if (version + 1) % _COMMITS_BETWEEN_COMPACTIONS == 0:
             self.spark.sql(f"OPTIMIZE {self.identifier(table)}")
 
@@ -166,8 +168,21 @@ class Warehouse:
             "spark.sql.sources.parallelPartitionDiscovery.parallelism": "2",
         }
         self.before_commit(table)
-        with configured(self.spark, settings):
-            self.spark.sql(f"VACUUM {self.identifier(table)} RETAIN {retain_hours:f} HOURS")
+        identifier = self.identifier(table)
+        with configured(self.spark, settings) as allowed:
+            if allowed:
+                self.spark.sql(f"VACUUM {identifier} RETAIN {retain_hours:f} HOURS")
+                return
+        # Serverless compute allows none of those, and goes by the table's property.
+        self._set_properties(table, {_RETENTION: f"interval {retain_hours * 3600:.0f} seconds"})
+        try:
+            self.spark.sql(f"VACUUM {identifier}")
+        finally:
+            self._set_properties(table, _PROPERTIES)
+
+    def _set_properties(self, table: Table, properties: Mapping[str, str]) -> None:
+        pairs = ", ".join(f"'{key}' = '{value}'" for key, value in properties.items())
+        self.spark.sql(f"ALTER TABLE {self.identifier(table)} SET TBLPROPERTIES ({pairs})")
 
     def ensure(self, table: Table) -> None:
         if not self.exists(table):
@@ -185,8 +200,7 @@ class Warehouse:
         ]:
             self.spark.sql(f"ALTER TABLE {identifier} ADD COLUMNS ({', '.join(added)})")
         if self.is_outdated(table):
-            properties = ", ".join(f"'{key}' = '{value}'" for key, value in _PROPERTIES.items())
-            self.spark.sql(f"ALTER TABLE {identifier} SET TBLPROPERTIES ({properties})")
+            self._set_properties(table, _PROPERTIES)
             self._formats[table.name] = FORMAT_VERSION
 
     def _merge(self, table: Table, given: DataFrame, key: Sequence[str], clauses: str) -> None:
@@ -230,7 +244,7 @@ class Warehouse:
     def _adopt(self, table: Table, home: Location, rows: DataFrame) -> None:
         """A catalog will not create a table over what a killed attempt left, but it will register one."""
         by_path = f"delta.{_quoted(home.for_spark)}"
-        if DeltaTable.isDeltaTable(self.spark, home.for_spark):
+        if is_delta_table(self.spark, home):
             self._stored_format(table, by_path)
         _creator(table, rows, by_path).createOrReplace()
         self.spark.sql(f"CREATE TABLE {self.identifier(table)} USING delta LOCATION {text_literal(home.for_spark)}")

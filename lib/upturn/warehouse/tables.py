@@ -18,7 +18,7 @@ _WITH_DIALOGUE = Erase("dialogue", ("dialogue_id",))
 POST_CONTENT = ("source", "speaker", "text", "given_label", "role", "sent_at", "attributes")
 ORIGIN_TYPE = (
     "struct<file:bigint,line:bigint,ordered_by:string,position:string,afresh:boolean,at_end:boolean,named:boolean,"
-    "role:string,role_unknown:boolean,lost_before:array<string>,lost_after:array<string>,silence:bigint>"
+    "role:string,role_unknown:boolean,lost_before:array<string>,lost_after:array<string>,silence:bigint,in_table:boolean>"
 )
 _ORIGIN = ("origin", ORIGIN_TYPE, "Where and how the turn was read, by which ingest knows it again. Not for queries")
 _SOURCE = ("source", "string", "The input's name: its file's, its folder's, or `ingest.source`")

@@ -112,7 +112,9 @@ APPS = {
         ("author.name", "author.id"),
         ("timestamp",),
         lambda message: message.get("content"),
-        lambda message: None if str(message.get("type")) in ("Default", "Reply", "0", "19") else NOTICES,
+        lambda message: (
+            None if str(message.get("type")).strip().lower() in ("default", "reply", "0", "19") else NOTICES
+        ),
     ),
     "telegram": App(
         ("type", "id", "messages"),

@@ -9,8 +9,8 @@ from upturn.ingest.times import read_time
 
 _TIME = r"\d{1,4}[./-] ?\d\d?[./-] ?\d{2,4},?\s\d\d?[:.]\d\d(?:[:.]\d\d)?(?:\s?[ap]\.?\s?m\.?)?"
 # iOS puts the time in brackets, and Android a dash after it.
-_START = re.compile(rf"\u200e?(?:\[({_TIME})\]|({_TIME}) [-–]) (.*)", re.IGNORECASE | re.DOTALL)
-_SENDER = re.compile(r'((?:(?! changed | created | added )[^:"“\n]){1,60}):(?: |$)(.*)', re.DOTALL)
+_START = re.compile(rf"\u200e?(?:\[({_TIME})\]|({_TIME})\s[-–])\s(.*)", re.IGNORECASE | re.DOTALL)
+_SENDER = re.compile(r'((?:(?! changed | created | added )[^:"“\n]){1,60}):(?:\s|$)(.*)', re.DOTALL)
 _MEDIA = re.compile(r"<[^<>]{5,80}>|null|(?:image|video|audio|sticker|GIF|document|Contact card) omitted")
 _ATTACHED = re.compile(
     r"^\u200e?\S[^\n]*\.\w{3,4} \([^()\n]+\)$|\u200e?<(?:attached: [^<>]+|This message was edited)>|\u200e\w+ omitted$",

@@ -18,17 +18,18 @@ from upturn.llm.pacing import Pacer
 from upturn.llm.spark.batching import Batches, in_open_batches
 from upturn.llm.spark.journal import Journal
 from upturn.llm.spark.privacy import without_names
-from upturn.llm.spark.udf import send_requests
+from upturn.llm.spark.udf import send_from_executors, send_from_here
 from upturn.progress import note, progress
 from upturn.spark.ranges import KeyRanges
 from upturn.spark.rows import materialised
-from upturn.spark.session import task_slots
+from upturn.spark.session import driver_address
 from upturn.warehouse.runs import RunLog, StageRun
 from upturn.warehouse.store import Warehouse
 from upturn.warehouse.tables import LLM_CALLS, TURNS
 
 # Bounds the keys that the driver holds, and the journal that one commit folds.
 _REQUESTS_IN_A_STEP = 100_000
+_LOOPBACK = "127.0.0.1"
 _HOSTED_CONCURRENCY, _LOCAL_CONCURRENCY = 256, 8
 _ASSUMED_SECONDS_FOR_A_CALL = 5
 
@@ -162,9 +163,11 @@ class Asker:
         if not ranges.total:
             return False
         spark, journal = self._warehouse.spark, self._journal
-        tasks = min(task_slots(spark), self.concurrency)
-        host = str(spark.conf.get("spark.driver.host"))
-        bind_address = str(spark.conf.get("spark.driver.bindAddress", host))
+        route = driver_address(spark)
+        host, bind_address = route or (_LOOPBACK, _LOOPBACK)
+        send, most = (
+            (send_from_executors, _REQUESTS_IN_A_STEP) if route else (send_from_here, _REQUESTS_IN_A_STEP // 10)
+        )
         shared = {
             "model": self.endpoint.model,
             "purpose": task.purpose,
@@ -180,11 +183,10 @@ class Asker:
                 coordinator.fatal = coordinator.fatal or journal.broken
 
             coordinator = Coordinator(self.endpoint, task, self._pacer, self.budget, save, lambda: advance(1))
-            while not (coordinator.fatal or coordinator.capped) and (step := ranges.take(_REQUESTS_IN_A_STEP)):
+            while not (coordinator.fatal or coordinator.capped) and (step := ranges.take(most)) is not None:
                 try:
                     with journal.flushing(self._log.check_lock), coordinator.serving(bind_address) as address:
-                        each = self.concurrency // tasks
-                        send_requests(step.repartition(tasks), address._replace(host=host), self.endpoint, task, each)
+                        send(step, address._replace(host=host), self.endpoint, task, self.concurrency)
                 finally:
                     journal.fold()
         counts.update(coordinator.counts)

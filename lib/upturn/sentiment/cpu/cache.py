@@ -16,23 +16,26 @@ _MARGIN = "margin.json"
 
 
 def cached_classifier(spec: ModelSpec, settings: Sentiment, threads: int) -> OnnxClassifier:
+    def opened(folder: Path) -> OnnxClassifier:
+        margin = json.loads((folder / _MARGIN).read_bytes()) if settings.precision == "auto" else None
+        return OnnxClassifier(folder, spec.classes, settings, threads, margin)
+
     try:
-        return _open(cache_folder("models"), spec, settings, threads)
+        return opened(spec.converted or converted_folder(spec, settings, threads))
     except OSError:
         # Containers and YARN's executors often have no home to write to.
         with tempfile.TemporaryDirectory() as scratch:
-            return _open(Path(scratch), spec, settings, threads)
+            return opened(converted_folder(spec, settings, threads, Path(scratch)))
 
 
-def _open(cache: Path, spec: ModelSpec, settings: Sentiment, threads: int) -> OnnxClassifier:
+def converted_folder(spec: ModelSpec, settings: Sentiment, threads: int, cache: Path | None = None) -> Path:
     def fill(staged: Path) -> None:
         from upturn.sentiment.cpu.conversion import convert
 
-        delete_unused(cache)
+        delete_unused(folder.parent)
         (staged / _MARGIN).write_text(json.dumps(convert(spec, settings, threads, staged)))
 
-    folder = cache / f"{spec.readout_key or spec.key}-{_LAYOUT}"
+    folder = (cache or cache_folder("models")) / f"{spec.readout_key or spec.key}-{_LAYOUT}"
     build_once(folder, fill)
     os.utime(folder)
-    margin = json.loads((folder / _MARGIN).read_bytes()) if settings.precision == "auto" else None
-    return OnnxClassifier(folder, spec.classes, settings, threads, margin)
+    return folder
