@@ -116,7 +116,11 @@ def _replies(tables: dict[str, DataFrame], settings: Export) -> DataFrame:
 
 
 def _offensive(log: RunLog, run: StageRun, rows: DataFrame, settings: Settings) -> DataFrame:
-    warehouse, (model, how) = log.warehouse, offence_model(settings.export, settings.sentiment)
+    warehouse = log.warehouse
+    try:
+        model, how = offence_model(settings.export, settings.sentiment)
+    except UpturnError as error:
+        raise UpturnError(f"{error} To export with no check for offence, set export.max_offence=1.") from None
     read = materialised(labelling.read_texts(rows.select("row", F.explode("said").alias("text")), EmojiMapper({})))
     if log.is_held:
         run.counts["texts_checked"] = score_missing(warehouse, read, model, how, [model.key])

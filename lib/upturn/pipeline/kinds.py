@@ -21,7 +21,7 @@ from upturn.warehouse.runs import RunLog
 from upturn.warehouse.store import Warehouse
 from upturn.warehouse.tables import EXCHANGES, REPLY_KINDS
 
-_EXAMPLES = 5
+_EXAMPLES, _REPLIES_FOR_PHRASES = 5, 6000
 _HAS_KIND = f"{finding.IS_HELPED} AND reply_role IS DISTINCT FROM 'user'"
 
 
@@ -46,7 +46,10 @@ def write_kinds(warehouse: Warehouse, no_answer_shares: Mapping[int, float]) -> 
     )
     rows = kind_rates([row.asDict() for row in cells.collect()])
     sample = (
-        counted.orderBy("exchange_key").limit(kinds.SAMPLE).select("reply_text", "reply_role", "reply_kind").collect()
+        counted.orderBy("exchange_key")
+        .limit(_REPLIES_FOR_PHRASES)
+        .select("reply_text", "reply_role", "reply_kind")
+        .collect()
     )
     texts = [mask_people(tidy(text[:2000], is_helper=role is not None)) for text, role, _ in sample]
     phrases = kinds.telling_phrases(texts, [row.reply_kind for row in sample])

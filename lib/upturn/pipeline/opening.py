@@ -36,6 +36,8 @@ def opened(settings: Settings, inputs: Sequence[str] = (), *, create: bool = Fal
     """The warehouse for one command, with no lock."""
     with plain_failures():
         warehouse = open_warehouse(settings, inputs, create=create)
+        if create and is_connect(warehouse.spark):
+            warehouse.ensure_schema()
         with using_scratch(warehouse.spark, scratch_location(warehouse, settings)):
             yield warehouse
 
@@ -46,7 +48,6 @@ def scratch_location(warehouse: Warehouse, settings: Settings) -> Location | Non
     if settings.scratch:
         # Warehouses may share the setting, and each clears only its own.
         return Location.parse(settings.scratch) / key_of(warehouse.location or warehouse.schema)
-    warehouse.ensure_schema()
     return warehouse.side_folder("_scratch")
 
 

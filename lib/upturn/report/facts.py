@@ -90,7 +90,9 @@ class Facts:
         ]
 
     def groups(self, name: str | None) -> Rows:
-        """The weeks or, given a name, that kept column's values. Small groups come last, and are not ranked."""
+        """The weeks in order or, given a name, that kept column's values with the best first. Small ones are not
+        ranked.
+        """
         rows = [
             row | {"is_small": row["exchanges"] < FEWEST_TO_RANK} for row in self.parts["groups"] if row["name"] == name
         ]

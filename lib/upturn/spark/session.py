@@ -106,7 +106,7 @@ def task_slots(spark: SparkSession) -> int:
 @cache
 def _connect_slots(spark: SparkSession) -> int:
     """A range has as many partitions as the cluster has cores."""
-    return int(spark.range(10_000).selectExpr("max(spark_partition_id()) + 1").collect()[0][0])
+    return int(spark.range(10_000).selectExpr("spark_partition_id()").distinct().count())
 
 
 def driver_address(spark: SparkSession) -> tuple[str, str] | None:
