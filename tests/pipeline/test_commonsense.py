@@ -29,7 +29,7 @@ def llm(server, tiny_model):
     return {"llm__model": "writer", "llm__base_url": server.url, "sentiment__model": tiny_model}
 
 
-@pytest.mark.faults
+@pytest.mark.slow
 def test_expand_rank_export_and_forget(user, server, llm, monkeypatch):
     llm |= {"commonsense__dialogues_per_source": 2, "llm__prices__writer": "[1, 2]"}
     user.write("in/a.txt", chats("abc", turns=12) + "\n\ntoo\nshort")

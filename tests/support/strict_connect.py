@@ -19,7 +19,13 @@ def refuse(*arguments, **options):
 
 
 def only_allowed(method):
-    return lambda conf, key, *rest: method(conf, key, *rest) if key in ALLOWED else refuse()
+    """PySpark's client reads settings of its own, such as the time zone."""
+
+    def guarded(conf, key, *rest):
+        is_ours = sys._getframe(1).f_globals["__name__"].startswith("upturn")
+        return refuse() if is_ours and key not in ALLOWED else method(conf, key, *rest)
+
+    return guarded
 
 
 if __name__ == "__main__":

@@ -23,7 +23,6 @@ corpus = Corpus(sys.argv[1], settings=json.loads(sys.argv[3]))
 corpus.run(sys.argv[2])
 secret = corpus.sql("SELECT dialogue_id FROM turns WHERE text LIKE 'secret%'").collect()
 corpus.forget(dialogues=[row[0] for row in secret])
-corpus.run()
 """
 
 
@@ -72,9 +71,9 @@ def test_format_one_opens_whole_and_nothing_is_paid_for_again(user, tiny_model, 
 
         monkeypatch.setattr(Warehouse, "upgrade", killed_after_two_tables)
         with pytest.raises(SystemExit, match="130"):
-            user.run("vacuum")
+            user.run("report")
         monkeypatch.undo()
-        user.run("vacuum")
+        user.run("report")
         for name, rows in stored.items():
             assert DeltaTable(str(user.warehouse / name)).metadata().configuration["upturn.format_version"] == str(
                 FORMAT_VERSION

@@ -11,7 +11,7 @@ from upturn.warehouse.store import Warehouse
 from upturn.warehouse.tables import REJECTS, TURNS
 
 
-@pytest.mark.faults
+@pytest.mark.slow
 def test_a_catalog_schema_is_a_warehouse_too(user, spark):
     spark.sql(f"CREATE SCHEMA corpus LOCATION '{user.folder}/corpus'")
     rows = "dialogue_id,text,label\n1,a,negative\n1,b,neutral\n1,c,positive\n"

@@ -284,7 +284,8 @@ def _shaped(table: Table, stored: DataFrame) -> DataFrame:
 
 
 def _typed(column: Column, field: StructField) -> Column:
-    return column.cast(field.dataType).alias(field.name, metadata=field.metadata)
+    # As an object, Spark Connect would send the type with a collation, which other readers of Delta refuse.
+    return column.cast(field.dataType.simpleString()).alias(field.name, metadata=field.metadata)
 
 
 def _quoted(*parts: str) -> str:
