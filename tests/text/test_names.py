@@ -72,6 +72,7 @@ def test_a_helpers_signature_goes(ending):
         "Try Settings - General",
         "See: https://t.co/x",
         "Done. Enjoy",
+        "Turn off Wi-Fi.",
         "Works on iOS/Android",
     ],
 )

@@ -53,15 +53,16 @@ def read_review(content: bytes, name: str, encoding: str) -> list[Verdict]:
         if key == "id" or not (word or key):
             continue
         earlier = verdicts[key].verdict if key in verdicts else None
-        if word and (word not in _VERDICTS or not key or earlier not in (None, _VERDICTS[word])):
-            problem = (
-                f"{word[:40]!r} is not rise, flat or fall"
-                if word not in _VERDICTS
-                else "its id has another verdict above"
-                if key
-                else "it has no id"
-            )
+        if word and (problem := _problem(word, key, earlier)):
             raise UpturnError(f"{name}, line {row.line}: {problem}. Nothing was loaded.")
         if not earlier:
             verdicts[key] = Verdict(key, _VERDICTS.get(word), cells.get("reviewer") or None)
     return list(verdicts.values())
+
+
+def _problem(word: str, key: str, earlier: str | None) -> str | None:
+    if word not in _VERDICTS:
+        return f"{word[:40]!r} is not rise, flat or fall"
+    if not key:
+        return "it has no id"
+    return "its id has another verdict above" if earlier not in (None, _VERDICTS[word]) else None

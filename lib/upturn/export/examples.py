@@ -75,21 +75,15 @@ def ending_on(runs: Sequence[Run], place: int) -> list[Message] | str:
     kept, has_user = [], False
     for at in range(place, max(place - _MAX_MESSAGES, -1), -1):
         run = runs[at]
-        role = (
-            USER
-            if run.speaker == user
-            else ASSISTANT
-            if run.speaker == reply.speaker or run.role == ASSISTANT
-            else None
-        )
+        is_replier = run.speaker == reply.speaker or run.role == ASSISTANT
+        role = USER if run.speaker == user else ASSISTANT if is_replier else None
         if run.last + 1 != runs[at + 1].first or (role and not run.text) or (not role and has_user):
             break
         if role:
             kept.append((role, run))
             has_user |= role == USER
-    return from_the_user(_merged(kept[::-1])) or (
-        "no usable text" if place - at < _MAX_MESSAGES - 1 else "reply too long after"
-    )
+    why_none = "no usable text" if place - at < _MAX_MESSAGES - 1 else "reply too long after"
+    return from_the_user(_merged(kept[::-1])) or why_none
 
 
 def two_sided(runs: Sequence[Run]) -> Iterator[list[Message]]:

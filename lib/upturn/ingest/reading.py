@@ -95,25 +95,10 @@ def read_entries(lines: Iterable[str], path: str, suffix: str, settings: Ingest,
     if is_json:
         rows = json_rows(lines, may_be_document=suffix not in JSON_LINES)
         sample = list(islice(rows, _SAMPLE_ROWS))
-        if not (names := list(dict.fromkeys(name for row in sample if not row.problem for name in leaves(row.values)))):
-            return Reading(
-                "empty",
-                (
-                    Entry(row.line, row.original, problem=row.problem or "an empty object")
-                    for row in chain(sample, rows)
-                ),
-            )
-        objects = {name.partition(".")[0] for name in names if "." in name}
-        # An object that is null in some rows is no column of its own.
-        layout = Layout(
-            [
-                name
-                for name in names
-                if name not in objects or any(not isinstance(row.values.get(name), dict | None) for row in sample)
-            ],
-            settings,
-            path,
-        )
+        if not (names := _json_names(sample)):
+            unread = chain(sample, rows)
+            return Reading("empty", (Entry(r.line, r.original, problem=r.problem or "an empty object") for r in unread))
+        layout = Layout(names, settings, path)
         rows = _keyed_rows(chain(sample, rows), layout)
     else:
         # With no header that is known, the widest line is the likeliest, and an error will quote it.
@@ -147,6 +132,14 @@ def _line_format(head: list[str], suffix: str) -> str:
     if kind := text.other_kind(head) or ("code or markup" if suffix in _OTHER_SUFFIXES else None):
         raise UpturnError(f"it looks like {kind}, and not like dialogue. If each line is a turn, give --format text.")
     return "text"
+
+
+def _json_names(sample: Sequence[Row]) -> list[str]:
+    """An object that is null in some rows is no column of its own."""
+    names = dict.fromkeys(name for row in sample if not row.problem for name in leaves(row.values))
+    objects = {name.partition(".")[0] for name in names if "." in name}
+    only_objects = {name for name in objects if all(isinstance(row.values.get(name), dict | None) for row in sample)}
+    return [name for name in names if name not in only_objects]
 
 
 def _keyed_rows(rows: Iterable[Row], layout: Layout) -> Iterator[Row]:

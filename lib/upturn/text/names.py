@@ -111,59 +111,85 @@ def speaker_names(speakers: Iterable[tuple[str | None, str | None]]) -> frozense
     )
 
 
+class _Place(NamedTuple):
+    """The few characters on each side of a word."""
+
+    before: str
+    after: str
+
+    @property
+    def pauses(self) -> bool:
+        return bool(_PAUSE.match(self.after))
+
+    @property
+    def is_greeted(self) -> bool:
+        """`Hi Sam we can` and `Thanks Sam!`, but not `Thanks Sam told me`."""
+        greeting = _GREETED.search(_TITLE.sub("", self.before))
+        return bool(greeting and (self.pauses or not greeting["other"]))
+
+    @property
+    def is_addressed(self) -> bool:
+        return self.is_greeted or (self.pauses and bool(_SET_OFF.search(self.before)))
+
+    @property
+    def opens_sentence(self) -> bool:
+        return bool(_SENTENCE_START.search(self.before))
+
+    @property
+    def is_introduced(self) -> bool:
+        return bool(_INTRODUCED.search(self.before))
+
+
 def mask_people(text: str, speakers: frozenset[str] = frozenset()) -> str:
     """Mask all that `mask` does, and names. `speakers` is from `speaker_names`."""
     text, kept, done = mask(text), [], 0
     for word in _WORD.finditer(text):
-        if word.start() < done:
+        before, is_handle = text[max(word.start() - _LOOK_BACK, 0) : word.start()], word[0] == "@user"
+        if word.start() < done or not (
+            is_handle or _is_name(word[0], _Place(before, text[word.end() : word.end() + 3]), speakers)
+        ):
             continue
-        before = text[max(word.start() - _LOOK_BACK, 0) : word.start()]
-        if not _is_name(word[0], before, text[word.end() : word.end() + 3], speakers):
-            continue
-        end = _with_surnames(text, word.end(), speakers) if word[0] != "@user" else word.end()
-        lead, after = text[done : word.start()], text[end : end + 3]
-        greeted, pauses = _GREETED.search(_TITLE.sub("", before)), _PAUSE.match(after)
-        if after.startswith(("'s", "’s")):
-            kept.append(lead + (word[0] if word[0] == "@user" else NAME))
-        elif (greeted and (pauses or not greeted["other"])) or (pauses and _SET_OFF.search(before)):
+        end = word.end() if is_handle else _with_surnames(text, word.end(), speakers)
+        lead, place = text[done : word.start()], _Place(before, text[end : end + 3])
+        if place.is_addressed and not place.after.startswith(("'s", "’s")):
             lead = _TITLE.sub("", lead).rstrip(", ")
             if lead.endswith("!"):
-                end += len(after) - len(after.lstrip(",.!"))
-            kept.append(lead + ("" if pauses or lead.endswith("!") else ","))
-        elif after.startswith(", ") and _SENTENCE_START.search(before):
-            kept.append(lead + text[end + 2 : end + 3].upper())
+                end += len(place.after) - len(place.after.lstrip(",.!"))
+            kept.append(lead if place.pauses or lead.endswith("!") else f"{lead},")
+        elif place.opens_sentence and place.after.startswith(", "):
+            kept.append(lead + place.after[2:].upper())
             end += 3
         else:
-            kept.append(lead + (word[0] if word[0] == "@user" else NAME))
+            kept.append(lead + (word[0] if is_handle else NAME))
         done = end
     return "".join(kept) + text[done:]
 
 
-def _is_name(word: str, before: str, after: str, speakers: frozenset[str]) -> bool:
-    if word == "@user":
-        return True
-    folded, capital = word.casefold().partition("-")[0], word[0].isupper()
-    if not (capital or folded in _lexicon().names or folded in speakers):
+def _is_name(word: str, place: _Place, speakers: frozenset[str]) -> bool:
+    folded = word.casefold().partition("-")[0]
+    if not (word[0].isupper() or folded in _lexicon().names or folded in speakers):
         return False
-    known, greeted, pauses = (
-        folded in speakers or is_first_name(folded),
-        _GREETED.search(before),
-        bool(_PAUSE.match(after)),
-    )
     if is_word(folded):
-        if greeted and word.istitle() and after[:1] in ",!." and before[-2:-1].isalpha() and folded not in _ANYONE:
-            return not greeted["other"] or folded in _lexicon().names
-        opens = after.startswith(", ") and folded in speakers
-        addressed = (greeted and (pauses or not greeted["other"]) and (capital or pauses)) or (
-            capital and pauses and _SET_OFF.search(before)
-        )
-        mid_sentence = capital and folded in speakers and not _SENTENCE_START.search(before)
-        return known and bool(addressed or opens or mid_sentence or (capital and _INTRODUCED.search(before)))
-    if known:
-        return bool(word.istitle() or greeted or folded in speakers or (len(word) > 3 and folded in _lexicon().english))
-    is_short = len(word) < 3 and not word.istitle()
-    placed = (greeted and (pauses or not greeted["other"])) or _INTRODUCED.search(before)
-    return not is_short and bool(placed or (word.istitle() and after[:1] in ".!?" and _SET_OFF.search(before)))
+        return _is_word_a_name(word, folded, place, folded in speakers)
+    if folded in speakers or is_first_name(folded):
+        is_sure = folded in speakers or (len(folded) > 3 and folded in _lexicon().english)
+        return word.istitle() or is_sure or place.is_greeted
+    # Only its place can tell.
+    ends_sentence = word.istitle() and place.after[:1] in ".!?"
+    is_initials = len(word) < 3 and not word.istitle()
+    return not is_initials and (place.is_greeted or place.is_introduced or (ends_sentence and place.is_addressed))
+
+
+def _is_word_a_name(word: str, folded: str, place: _Place, is_speakers: bool) -> bool:
+    """Such as `Mark`, `Will` and `Dot`."""
+    capital, greeting = word[0].isupper(), _GREETED.search(place.before)
+    follows_at_once = greeting and place.before[-2:-1].isalpha()
+    if greeting and follows_at_once and word.istitle() and place.after[:1] in ",!." and folded not in _ANYONE:
+        return not greeting["other"] or folded in _lexicon().names
+    if is_speakers and (place.after.startswith(", ") or (capital and not place.opens_sentence)):
+        return True
+    is_placed = (place.is_addressed or place.is_introduced) if capital else (place.is_greeted and place.pauses)
+    return (is_speakers or is_first_name(folded)) and is_placed
 
 
 def _with_surnames(text: str, end: int, speakers: frozenset[str]) -> int:

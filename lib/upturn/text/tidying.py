@@ -48,9 +48,11 @@ _NEEDS_A_NUMBER = re.compile(
 _NAME = r"[A-ZÀ-Þ][^\W\d_]{0,20}(?: ?[A-Z][^\W\d_]{0,15})?\.?"
 _CARET = re.compile(rf"(?<!\^)\^ ?(?:{_NAME}|[^\W\d_]{{1,12}})?[ .]*(?<!\^\^)$")
 _MARKED = re.compile(
-    rf"(?:(?<!\w)(?:[*~]|/{{1,2}}|[-–—]{{1,2}})|(?<=[a-z])(?:[*~]|-(?= ?[A-Z]))) ?(?P<name>{_NAME}|[a-z]{{2,3}}$)[*.]*$"
+    rf"(?:(?<!\w)(?:[*~]|/{{1,2}}|[-–—]{{1,2}})|(?<=[a-z])[*~]) ?(?P<name>{_NAME}|[a-z]{{2,3}}$)[*.]*$"
 )
 _BARE = re.compile(r"(?<=[^\w\s,:'’\"&/-] )(?P<name>[A-Z][^\W\d_]{1,15})(?: [A-Z])?\.?$")
+# As in "Thanks-Maria", and not "Wi-Fi".
+_HYPHENATED = re.compile(r"(?<=[a-z])- ?(?P<name>[A-Z][a-z]{2,15}|[A-Z]{2})$")
 _UNPUNCTUATED = re.compile(
     r"(?<!\b(?:to|at|in|of|by|or|is))(?<!\b(?:for|and))(?<!\b(?:from|with)) (?P<name>[A-Z][a-z]{2,15})$"
 )
@@ -115,25 +117,23 @@ def _without_ending(text: str, is_helper: bool) -> str:
         return text if unsigned == said else unsigned + links[0]
     ending = _last_part(text) or _CARET.search(text) or _TRAILING_HANDLES.search(text)
     if not ending and is_helper:
-        ending = _CLOSING.search(text) or next(
-            (
-                found
-                for form in (_MARKED, _BARE, _UNPUNCTUATED)
-                if (found := form.search(text)) and _signs(found["name"], form)
-            ),
-            None,
-        )
-    if not ending and is_helper and _UNCASED_SCRIPT.search(text):
-        ending = _FOREIGN_INITIALS.search(text)
+        ending = _CLOSING.search(text) or _signature(text)
     return text[: ending.start()] if ending else text
 
 
+def _signature(text: str) -> re.Match[str] | None:
+    for form in (_MARKED, _BARE, _HYPHENATED, _UNPUNCTUATED):
+        if (found := form.search(text)) and _signs(found["name"], form):
+            return found
+    return _FOREIGN_INITIALS.search(text) if _UNCASED_SCRIPT.search(text) else None
+
+
 def _signs(name: str, form: re.Pattern[str]) -> bool:
+    """The plainer the mark in front of a word, the less it need look like a name."""
     first = name.rstrip(".").split()[0]
-    if form is _UNPUNCTUATED:
-        return is_first_name(first) and not is_word(first)
-    if form is _MARKED and len(first) <= 3 and first.istitle():
-        return True
     if first.isupper() and len(first) <= 4:
         return form is _MARKED or first not in _NOT_INITIALS
-    return is_first_name(first) or not is_word(first)
+    if form in (_HYPHENATED, _UNPUNCTUATED):
+        return is_first_name(first) and not is_word(first)
+    is_nickname = form is _MARKED and len(first) <= 3 and first.istitle()
+    return is_nickname or is_first_name(first) or not is_word(first)

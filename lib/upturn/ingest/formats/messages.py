@@ -51,52 +51,49 @@ def read(
     layout.use(
         "messages", next((key for row in sample for key in keys["messages"] if _as_list(row.values.get(key))), None)
     )
-    kept = {name: column_key(name) for name in layout.settings.keep}
-    seen = [
-        *layout.names,
-        *(
-            name
-            for row in sample
-            for message in _messages(row.values, keys["messages"]) or ()
-            if isinstance(message, dict)
-            for name in leaves(message)
-        ),
-    ]
-    Layout(list(dict.fromkeys(seen)), layout.settings).kept()
+    kept = _kept(layout, sample, keys["messages"])
     ids = [key for key in (*layout.candidates("dialogue_id"), "id") if key not in keys["messages"]]
     for place, (line, values, original, problem) in enumerate(rows):
         messages = None if problem else _messages(values, keys["messages"])
-        dialogue, original_id = str(place), as_id(_first(values, ids))
-        entries, began = [], read_time(_first(values, keys["sent_at"]))
-        for message in messages or ():
-            entry = Entry(
-                line,
-                message,
-                message,
-                dialogue,
-                original_id,
-                listed=True,
-                time=began,
-                attributes=attributes(values, kept),
-            )
-            if isinstance(message, dict):
-                fields = keyed(message, nested=True)
-                speaker, text = as_id(_first(fields, keys["speaker"])), _spoken(_first(fields, keys["text"]))
-                role = stated_role(fields, [key for key in keys["role"] if as_id(fields.get(key)) != speaker])
-                only_calls_a_tool = not text and (fields.get("toolcalls") or fields.get("functioncall"))
-                skipped = "tool messages" if only_calls_a_tool or (speaker or "").lower() in _TOOLS else None
-                label = read_label(str(_first(fields, keys["label"])))
-                entry = entry._replace(
-                    text=text,
-                    speaker=speaker or role,
-                    label=label,
-                    role=role,
-                    skipped=skipped,
-                    time=read_time(_first(fields, keys["sent_at"])) or entry.time,
-                    attributes=attributes(values | fields, kept),
-                )
-            entries.append(entry)
+        shared = Entry(line, None, None, str(place), as_id(_first(values, ids)), listed=True)
+        shared = shared._replace(time=read_time(_first(values, keys["sent_at"])), attributes=attributes(values, kept))
+        entries = [_entry(message, shared, keys, kept, read_label) for message in messages or ()]
         yield from _without_prompts(entries) or [Entry(line, original, problem=problem or "no messages")]
+
+
+def _entry(
+    message: Any,
+    shared: Entry,
+    keys: dict[str, list[str]],
+    kept: dict[str, str],
+    read_label: Callable[[str], Label | None],
+) -> Entry:
+    """`shared` has what the row says of all its messages."""
+    if not isinstance(message, dict):
+        return shared._replace(original=message, text=message)
+    fields = keyed(message, nested=True)
+    speaker, text = as_id(_first(fields, keys["speaker"])), _spoken(_first(fields, keys["text"]))
+    role = stated_role(fields, [key for key in keys["role"] if as_id(fields.get(key)) != speaker])
+    only_calls_a_tool = not text and (fields.get("toolcalls") or fields.get("functioncall"))
+    return shared._replace(
+        original=message,
+        text=text,
+        speaker=speaker or role,
+        label=read_label(str(_first(fields, keys["label"]))),
+        role=role,
+        skipped="tool messages" if only_calls_a_tool or (speaker or "").lower() in _TOOLS else None,
+        time=read_time(_first(fields, keys["sent_at"])) or shared.time,
+        attributes=(shared.attributes or {}) | (attributes(fields, kept) or {}) or None,
+    )
+
+
+def _kept(layout: Layout, sample: Sequence[Row], lists: list[str]) -> dict[str, str]:
+    """A kept column may be the row's, or each message's."""
+    if not layout.settings.keep:
+        return {}
+    messages = (message for row in sample for message in _messages(row.values, lists) or ())
+    names = (name for message in messages if isinstance(message, dict) for name in leaves(message))
+    return Layout(list(dict.fromkeys([*layout.names, *names])), layout.settings).kept()
 
 
 def _without_prompts(entries: list[Entry]) -> list[Entry]:

@@ -35,12 +35,7 @@ def read(lines: Iterable[str]) -> Iterator[Entry]:
 def other_kind(head: list[str]) -> str | None:
     """What a file plainly is, if it is not talk."""
     lines = [line.rstrip() for line in head if line.strip()]
-    return next(
-        (
-            kind
-            for kind, pattern in _OTHER_KINDS.items()
-            if sum(map(bool, map(pattern.search, lines))) >= max(0.4 * len(lines), 2)
-            or (kind == "markup" and lines and _DOCUMENT.match(lines[0]))
-        ),
-        None,
-    )
+    if lines and _DOCUMENT.match(lines[0]):
+        return "markup"
+    counts = {kind: sum(bool(pattern.search(line)) for line in lines) for kind, pattern in _OTHER_KINDS.items()}
+    return next((kind for kind, count in counts.items() if count >= max(0.4 * len(lines), 2)), None)
