@@ -55,7 +55,7 @@ def test_reviews_go_over_the_judge_and_adapt_it(user):
         row["exchange_key"]: row["outcome"] for row in user.rows("exchanges") if row["reviewer"] == "me"
     } == verdicts
 
-    assert "It is used from now on" in user.run("adapt")
+    assert "used from now on" in user.run("adapt")
     assert any(row["p_rise"] != row["p_rise_unadapted"] for row in user.rows("exchanges"))
 
     with LlmServer() as server:

@@ -9,6 +9,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+import pandas as pd
 from sklearn.metrics import average_precision_score
 
 from upturn import Corpus
@@ -29,7 +30,10 @@ def verdict(row):
 
 def main(data, folder):
     corpus = Corpus(folder / "warehouse")
-    corpus.run(data / "meld/train_sent_emo.csv")
+    # The even-numbered dialogues were used to choose when a correction is kept.
+    turns = pd.read_csv(data / "meld/train_sent_emo.csv")
+    turns[turns["Dialogue_ID"] % 2 == 1].to_csv(folder / "meld.csv", index=False)
+    corpus.run(folder / "meld.csv")
     corpus.review(file := folder / "review.csv")
     truth = {row.exchange_key: verdict(row) for row in corpus.sql(EXCHANGES).collect()}
     ids = [row["id"] for row in csv.DictReader(file.open(encoding="utf-8-sig"))]

@@ -35,7 +35,9 @@ def adapt(evidence: Evidence, targets: Floats, dialogues: NDArray[np.str_], weig
     before, after = (
         float(average_precision_score(is_rise, p[:, -1], sample_weight=weights)) for p in (unadapted, held_out)
     )
-    is_better = after > before and _loss(held_out, targets) < _loss(unadapted, targets)
+    # On a few hundred examples average precision is too noisy to decide by, so the log loss decides.
+    gains = _losses(unadapted, targets) - _losses(held_out, targets)
+    is_better = bool(gains.mean() > gains.std() / np.sqrt(len(gains)))
     return Adaptation(_tuned(evidence, targets, dialogues), held_out[:, -1], before, after, is_better)
 
 
@@ -73,4 +75,8 @@ def _rows(evidence: Evidence, rows: NDArray[np.int64]) -> Evidence:
 
 
 def _loss(p: Floats, targets: Floats) -> float:
-    return float(-(targets * np.log(p + 1e-7)).sum(dtype=np.float64))
+    return float(_losses(p, targets).sum(dtype=np.float64))
+
+
+def _losses(p: Floats, targets: Floats) -> Floats:
+    return np.asarray(-(targets * np.log(p + 1e-7)).sum(1))

@@ -108,7 +108,11 @@ def _row(head: str, fit: adaptation.Adaptation | None, judge: Judge, examples: i
     if fit is None:
         note(f"Left as it is: {_needs(head)}.")
         return None
-    verdict = "It is used from now on" if fit.is_better else "It is no better, so the bundled one stays"
+    verdict = (
+        "Its probabilities are truer, so it is used from now on"
+        if fit.is_better
+        else "It is no better, so the bundled one stays"
+    )
     print(
         f"The {head}, on {examples:,} examples: average precision {fit.before:.3f} before, and {fit.after:.3f} after "
         f"(cross-validated). {verdict}."
