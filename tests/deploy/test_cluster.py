@@ -70,6 +70,7 @@ def test_one_quota_holds_across_both_workers(cluster, user, tiny_model):
     with LlmServer(rpm=1200, latency=0.2, tells_limits=False) as server:
         settings = {"llm.model": "m", "llm.base_url": server.url, "llm.requests_per_minute": 1200}
         settings |= {"llm.concurrency": 16, "commonsense.select": "all", "sentiment.model": tiny_model}
+        settings |= {"llm.prices.m": "[0, 0]"}
         pairs = [f"--set={key}={value}" for key, value in settings.items()]
         assert cluster.submit(JOBS / "expand.py", "--warehouse", user.warehouse, *pairs).wait() == 0
     print(f"quota used {server.quota_used(0):.1%}; 429s {server.counts['over_quota']} of {server.counts['calls']}")
