@@ -127,7 +127,8 @@ class LlmServer:
         usage = {"prompt_tokens": len(json.dumps(body["messages"])) // 4, "completion_tokens": len(text) // 4}
         self.usage.update(usage)
         if not fault:
-            self.answered[hashlib.md5(json.dumps(body, sort_keys=True).encode()).hexdigest()] += 1
+            # A question that is asked again under another output limit is still the same question.
+            self.answered[hashlib.md5(json.dumps([body["model"], body["messages"]]).encode()).hexdigest()] += 1
         choice = {
             "index": 0,
             "message": message,

@@ -32,7 +32,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         # Schedulers often set no locale, and the results are full of emoji.
         sys.stdout.reconfigure(encoding="utf-8")
-    # Py4J logs a whole trace for the call that Ctrl-C breaks into.
+    # Py4J logs a whole trace for the call that Ctrl-C breaks into, and at times another as it closes that socket.
+    logging.getLogger("py4j").setLevel(logging.CRITICAL)
     logging.getLogger().addFilter(_not_an_interruption)
     try:
         app(arguments, prog_name="upturn")
