@@ -206,7 +206,7 @@ REPLY_KINDS = _table(
     "reply_kinds",
     "One row for each kind of reply. Its rates are associations: they do not show that the reply caused the change",
     [Rebuild("transitions")],
-    ("kind", "int", "As in `exchanges.reply_kind`. Kinds are found anew at each run"),
+    ("kind", "int", "As in `exchanges.reply_kind`. The numbers change whenever the kinds are found anew"),
     ("name", "string", "Its telling phrases, or an LLM's name for it"),
     ("phrases", "array<string>", "Phrases that are common in it, and rare in other replies"),
     ("exchanges", "bigint", "Its replies that were answered"),
@@ -222,6 +222,7 @@ REPLY_KINDS = _table(
     ),
     ("verdict", "string", "`better` or `worse` than other replies; `unclear`; or `too few`, under 30 exchanges"),
     ("no_answer_share", "double", "Of all its replies, the share after which the person never spoke again"),
+    ("centre", "array<float>", "Its place among the judge's meaning vectors. A new reply goes to the nearest"),
 )
 
 REVIEWS = _table(
