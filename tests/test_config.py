@@ -22,6 +22,13 @@ def test_later_settings_go_over_earlier_ones(tmp_path):
 
 
 @pytest.mark.parametrize(
+    ("text", "modules"), [("query,value", ("query", "value")), ("[query, value]", ("query", "value")), ("null", None)]
+)
+def test_lora_modules_are_a_list_or_separated_by_commas(text, modules):
+    assert load_settings(pairs=[f"train_sentiment.lora_modules={text}"]).train_sentiment.lora_modules == modules
+
+
+@pytest.mark.parametrize(
     ("pair", "message"),
     [
         ("sentiment.voet=model", "Did you mean sentiment.vote"),

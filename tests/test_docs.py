@@ -13,8 +13,10 @@ from support.user import User, read_table
 from upturn import Corpus, Labeller
 from upturn.cli import main
 from upturn.config import Sentiment, setting_names
+from upturn.config.reference import described_settings
+from upturn.config.reference import reference as settings_page
 from upturn.warehouse.definitions import FORMAT_VERSION
-from upturn.warehouse.reference import reference
+from upturn.warehouse.reference import reference as tables_page
 from upturn.warehouse.tables import TABLES
 
 ROOT = Path(__file__).parents[1]
@@ -97,6 +99,10 @@ def test_every_query_of_the_cookbook_finds_rows(warehouse):
 
 
 def test_the_reference_pages_are_current():
-    assert (ROOT / "docs/tables.md").read_text() == reference() + "\n"
-    listed = re.findall(r"^\| `([\w.]+)`", (ROOT / "docs/settings.md").read_text(), re.MULTILINE)
-    assert listed == setting_names()
+    for name, package, page in (("tables", "warehouse", tables_page), ("settings", "config", settings_page)):
+        remedy = f"Run: python -m upturn.{package}.reference > docs/{name}.md"
+        assert (ROOT / f"docs/{name}.md").read_text(encoding="utf-8") == page() + "\n", remedy
+
+
+def test_every_setting_has_a_meaning():
+    assert [setting.key for setting in described_settings() if setting.meaning] == setting_names()

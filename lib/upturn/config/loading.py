@@ -8,7 +8,8 @@ from typing import Any
 import yaml
 from pydantic import BaseModel, ValidationError
 
-from upturn.config.sections import Section, Settings
+from upturn.config.sections import Section
+from upturn.config.settings import Settings
 from upturn.errors import UpturnError, first_line
 
 
