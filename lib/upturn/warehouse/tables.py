@@ -23,7 +23,11 @@ ORIGIN_TYPE = (
 _ORIGIN = ("origin", ORIGIN_TYPE, "Where and how the turn was read, by which ingest knows it again. Not for queries")
 _SOURCE = ("source", "string", "The input's name: its file's, its folder's, or `ingest.source`")
 _DIALOGUE = ("dialogue_id", "string", "Unique in the warehouse. It stays when the dialogue is corrected or grows")
-_INDEX = ("turn_index", "int", "From 0. A missing number is a rejected turn")
+_INDEX = (
+    "turn_index",
+    "int",
+    "The turn's place in its dialogue, from 0. A rejected or deleted turn leaves a gap in the numbers",
+)
 _SPEAKER = ("speaker", "string", "The input's name for the speaker; A and B in turn where it has none")
 _TEXT = ("text", "string", "The cleaned text")
 _GIVEN = ("given_label", "string", "The input's own sentiment label, if any")
@@ -81,7 +85,12 @@ POSTS = _table(
     _GIVEN,
     ("turn_key", "string", "A hash of the post as it was first read"),
     ("file", "bigint", "A hash of the path of its file"),
-    ("arrival", "int", "Counts the ingests that brought posts"),
+    (
+        "arrival",
+        "int",
+        "Which ingest last read the post from this file: 1 for the first that stored any posts, and higher for each "
+        "later one",
+    ),
     ("role", "string", "The author's role, where the input says"),
     ("content_key", "string", "A hash of the post as it is now"),
     ("at_end", "boolean", "Whether it was its file's last row, and so may have been cut short"),
@@ -118,7 +127,12 @@ SENTIMENT_SCORES = _table(
     ("model_key", "string", "A hash of the model's weights, tokenizer, classes and token limit"),
     ("text_key", "string", "A hash of the text as the classifier read it"),
     *_PROBABILITIES,
-    ("vector", "binary", "What the judge knows of the text, in the rows under the judge's key"),
+    (
+        "vector",
+        "binary",
+        "The judge's input for this text, as 16-bit floats: the three probabilities, then numbers for its mood and "
+        "its topic. Null unless `model_key` is that of the judge's encoder",
+    ),
 )
 TURN_SENTIMENT = _table(
     "turn_sentiment",
@@ -129,7 +143,12 @@ TURN_SENTIMENT = _table(
     _SPEAKER,
     ("model_label", "string", "The classifier's label; null for a turn with no words"),
     *_PROBABILITIES,
-    ("emoji", "string", "The turn's most frequent emoji, folded"),
+    (
+        "emoji",
+        "string",
+        "The turn's most frequent emoji; the last, if several tie. Skin tones and genders are removed first, so a "
+        "thumbs-up of any skin tone counts as the plain one",
+    ),
     ("emoji_label", "string", "The mapper's label; null with no emoji, or one that abstains"),
     ("label", "string", "The vote: `negative`, `neutral`, `positive` or null"),
     (
@@ -156,7 +175,7 @@ TRANSITION_MATRIX = _table(
     "transition_matrix",
     "One row for each cell of the transition matrices",
     [Rebuild("transitions")],
-    ("corpus", "string", "`all` dialogues, or the `pt` ones"),
+    ("corpus", "string", "`all` dialogues, or `pt` for those in which someone's mood rises"),
     _KIND,
     _FROM_LABEL,
     _TO_LABEL,
@@ -177,7 +196,12 @@ EXCHANGES = _table(
     ("after_turn", "int", "The speaker's first turn after it"),
     _SPEAKER,
     ("role", "string", "The speaker's role. An assistant's mood is not judged, so its scores and outcome are null"),
-    ("p_rise", "float", "The judge's probability that the speaker feels better. Null under the paper's rules"),
+    (
+        "p_rise",
+        "float",
+        "The judge's probability that the speaker feels better. Null if the judge is not used, as when "
+        "`transitions.rule` is `rise` or `to_positive`",
+    ),
     ("p_fall", "float", "Its probability that they feel worse"),
     ("outcome", "string", "`rise`, `flat` or `fall`: a review's verdict, or else `judged_outcome`"),
     ("expected_rise", "float", "The reply scorer's chance of a rise, from `before_text` and `reply_text` alone"),
@@ -190,9 +214,19 @@ EXCHANGES = _table(
     ("reply_role", "string", "The role of whoever replied"),
     _SOURCE,
     ("is_repeat", "boolean", "Whether another branch of the thread has it too. Leave these out of counts"),
-    ("judged_outcome", "string", "By the judge or the paper's rule. The rule gives null where a turn has no label"),
+    (
+        "judged_outcome",
+        "string",
+        "The outcome by `transitions.rule`, before any review. The rules `rise` and `to_positive` give null where a "
+        "turn has no label",
+    ),
     _REVIEWER,
-    ("p_rise_unadapted", "float", "`p_rise` without `upturn adapt`, by which reviews are drawn"),
+    (
+        "p_rise_unadapted",
+        "float",
+        "`p_rise` as the bundled judge gives it, with no correction from `upturn adapt`. `upturn review` spreads its "
+        "sample over low and high values of this",
+    ),
     _EXCHANGE_KEY,
     ("sent_at", "timestamp", "When the reply was sent"),
     (
@@ -207,7 +241,12 @@ REPLY_KINDS = _table(
     "One row for each kind of reply. Its rates are associations: they do not show that the reply caused the change",
     [Rebuild("transitions")],
     ("kind", "int", "As in `exchanges.reply_kind`. The numbers change whenever the kinds are found anew"),
-    ("name", "string", "Its telling phrases, or an LLM's name for it"),
+    (
+        "name",
+        "string",
+        "An LLM's name for the kind, if one was asked. Otherwise its `phrases` joined by slashes, or `miscellaneous` "
+        "if it has none",
+    ),
     ("phrases", "array<string>", "Phrases that are common in it, and rare in other replies"),
     ("exchanges", "bigint", "Its replies that were answered"),
     *(
@@ -233,7 +272,12 @@ REVIEWS = _table(
     _EXCHANGE_KEY,
     ("verdict", "string", "`rise`, `flat` or `fall`"),
     _REVIEWER,
-    ("loaded_at", "timestamp", "When it was loaded. A person's verdict goes over an LLM's, and then the latest counts"),
+    (
+        "loaded_at",
+        "timestamp",
+        "When the verdict was stored. Of an exchange's reviews, the latest by a person counts; with none by a "
+        "person, the latest by an LLM",
+    ),
     ("p_rise_held_out", "float", "By an adapted judge that was fitted without this review"),
 )
 
@@ -241,7 +285,12 @@ ADAPTATIONS = _table(
     "adaptations",
     "One row for each model that `upturn adapt` has fitted",
     [Keep("It holds a few hundred weights, and no words")],
-    ("head", "string", "`judge` or `scorer`"),
+    (
+        "head",
+        "string",
+        "Which model was fitted: the `judge`, which gives `p_rise` and `p_fall`, or the reply `scorer`, which gives "
+        "`expected_rise`",
+    ),
     ("judge_key", "string", "A hash of the bundled judge that it corrects"),
     ("examples", "bigint", "Reviews for the judge; judged exchanges for the scorer"),
     ("before", "double", "The bundled model's average precision on them"),
@@ -250,7 +299,7 @@ ADAPTATIONS = _table(
 )
 PT_DIALOGUES = _table(
     "pt_dialogues",
-    "One row for each dialogue in which someone's mood rises",
+    "One row for each positively transitioned (PT) dialogue: one in which someone's mood rises",
     [Rebuild("transitions")],
     _SOURCE,
     _DIALOGUE,
@@ -312,13 +361,22 @@ SELECTED_DIALOGUES = _table(
     [_WITH_DIALOGUE],
     _SOURCE,
     _DIALOGUE,
-    ("sample", "string", "The seed and the limits on turns that define the sample"),
+    (
+        "sample",
+        "string",
+        "The sample's name, as in `seed 0, 5 to 10 turns`. It is made from `commonsense.seed`, `min_turns` and "
+        "`max_turns`, so changing one starts another sample",
+    ),
     ("place", "int", "From 1, in the order of selection within its source"),
 )
 _EXPANSION = (
     _DIALOGUE,
     ("turn_index", "int", "The turn that the expansion replies to"),
-    ("relation", "string", "The ATOMIC relation that it was asked to express"),
+    (
+        "relation",
+        "string",
+        "The commonsense relation that the expansion was asked to express, such as `xReact` (how the replier feels)",
+    ),
     ("model", "string", "The model that wrote it"),
     ("mode", "string", "`zero_shot` or `one_shot`"),
 )
@@ -340,7 +398,8 @@ EXPANSIONS = _table(
     (
         "expected_rise",
         "float",
-        "The reply scorer's chance that the speaker then feels better. Null under the paper's rules",
+        "The reply scorer's chance that the speaker then feels better. Null if the judge is not used, as when "
+        "`transitions.rule` is `rise` or `to_positive`",
     ),
 )
 RANKINGS = _table(
@@ -351,7 +410,12 @@ RANKINGS = _table(
     _RANKER,
     ("ranking", "array<string>", "All 12 relations, the best fit first"),
     ("true_rank", "int", "From 1: where the ranker put the expansion's own relation"),
-    ("repaired", "boolean", "Whether the ranker left relations out, which were then appended in a random order"),
+    (
+        "repaired",
+        "boolean",
+        "Whether the ranker left a relation out, or gave a number that was repeated or outside 1 to 12. Such numbers "
+        "are dropped, and missing relations go last, in a random order",
+    ),
     _EXPANSION_KEY,
 )
 RANKING_FAILURES = _table(
@@ -365,7 +429,7 @@ RANKING_FAILURES = _table(
 )
 RANKING_METRICS = _table(
     "ranking_metrics",
-    "One row for each generator, mode and ranker: the paper's Table 2",
+    "One row for each generator, mode and ranker, as in Table 2 of the commonsense paper (arXiv 2506.19483)",
     [Rebuild("expand")],
     *_EXPANSION[3:],
     _RANKER,
@@ -388,7 +452,8 @@ RANKING_METRICS = _table(
 )
 RANKING_CONFUSION = _table(
     "ranking_confusion",
-    "One row for each cell of a confusion matrix that is not empty: the paper's Figure 2",
+    "One row for each cell of a confusion matrix that is not empty, as in Figure 2 of the commonsense paper "
+    "(arXiv 2506.19483)",
     [Rebuild("expand")],
     *_EXPANSION[3:],
     _RANKER,
@@ -404,9 +469,13 @@ EXPANSION_LENGTHS = _table(
     *_EXPANSION[3:],
     ("relation", "string", "The relation; null for all of them together"),
     ("n", "bigint", "Expansions that have a real next turn"),
-    ("words", "double", "Their mean length"),
-    ("original_words", "double", "The real next turns' mean length"),
-    ("ratio", "double", "words over original_words"),
+    ("words", "double", "Their mean length in words"),
+    ("original_words", "double", "The real next turns' mean length in words"),
+    (
+        "ratio",
+        "double",
+        "`words` divided by `original_words`. Above 1, the model writes longer turns than the real ones",
+    ),
 )
 _EVALUATION = ("evaluation", "string", "The name of the folder that `upturn evaluate` wrote")
 _SYSTEM = ("system", "string", "`human`, or the name given to --system")
@@ -427,7 +496,7 @@ CHATBOT_REPLIES = _table(
 )
 CHATBOT_SCORES = _table(
     "chatbot_scores",
-    "One row for each evaluation, system and metric: the paper's Table 5",
+    "One row for each evaluation, system and metric, as in Table 5 of the PT paper (arXiv 2208.04565)",
     [Keep("It holds only totals")],
     _EVALUATION,
     _SYSTEM,
@@ -438,7 +507,7 @@ CHATBOT_SCORES = _table(
     ),
     ("n", "bigint", "Replies measured"),
     ("mean", "double", "The mean; for distinct-n, the value over all replies"),
-    ("median", "double", "The median, for the paper's three metrics"),
+    ("median", "double", "The median, for `context`, `fluency` and `bleu`"),
     ("low", "double", "The lower end of the mean's 95% bootstrap interval"),
     ("high", "double", "The upper end"),
 )

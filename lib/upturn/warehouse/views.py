@@ -53,7 +53,8 @@ _VIEWS = (
     ),
     View(
         "corpus_statistics",
-        "The paper's Table 4, for the `all` and `pt` corpora; `source` is null for all sources together",
+        "Counts of dialogues, turns and words, as in Table 4 of the PT paper (arXiv 2208.04565), for `all` dialogues "
+        "and the `pt` ones. `source` is null for all sources together",
         """
         SELECT corpus, source, count(DISTINCT dialogue_id) AS dialogues, count(*) AS utterances,
                count(*) / count(DISTINCT dialogue_id) AS utterances_per_dialogue,
