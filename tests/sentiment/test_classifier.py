@@ -114,3 +114,14 @@ def test_the_device_is_the_one_spark_assigned(monkeypatch, visible, count, addre
 def test_a_gpu_is_used_where_there_is_one(tmp_path, precision, dtype):
     model = Labeller(Sentiment(model=save_classifier(tmp_path), precision=precision)).classifier.model
     assert (model.device.type, model.dtype) == ("cuda", dtype)
+
+
+def test_a_batch_runs_the_same_operations_however_many_lengths_it_holds(tiny_model):
+    classifier = load(tiny_model)
+
+    def operations(texts):
+        with torch.profiler.profile() as profile:
+            classifier.predict(texts)
+        return [event.name for event in profile.events() if event.cpu_parent is None]
+
+    assert operations(["a " * words for words in range(1, 20)]) == operations(["a", "a a"] * 9) != []

@@ -1,6 +1,6 @@
 """A classifier's forward pass over texts of unequal length, with no padding where the architecture allows."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -53,44 +53,60 @@ def _packed_logits(model: Any, tokens: Tokens) -> Tensor:
         token_type_ids=torch.zeros_like(ids),
     )[0]
 
-    lengths, counts = (values.tolist() for values in np.unique(tokens.lengths, return_counts=True))
-    sizes = [length * count for length, count in zip(lengths, counts, strict=True)]
-
-    readout, means = getattr(model, "readout", None), []
+    grid = _Grid.of(tokens, model.device)
+    readout, means = getattr(model, "readout", None), hidden[:0]
     *inner, last = body.encoder.layer
     for depth, layer in enumerate(inner, 1):
-        hidden = _layer(layer, hidden, sizes, hidden, sizes, counts)
+        context = _attend(layer, grid.spread(layer.attention.self.query(hidden)), hidden, grid)
+        hidden = _finish(layer, context.flatten(0, 1)[grid.cells], hidden)
         if readout and depth == readout.depth:
-            means = [
-                group.view(count, -1, group.shape[1]).mean(1)
-                for group, count in zip(hidden.split(sizes), counts, strict=True)
-            ]
+            means = grid.mean(hidden)
     # The head reads each text's first token only, so the last layer need produce no other.
-    first_tokens = _layer(last, hidden[_on_device(tokens.starts, model.device)], counts, hidden, sizes, counts)
+    first_tokens = hidden[grid.places[:, 0]]
+    context = _attend(last, last.attention.self.query(first_tokens)[:, None], hidden, grid)
+    first_tokens = _finish(last, context[:, 0], first_tokens)
     hidden = first_tokens[:, None]
     result: Tensor = model.classifier(model.dropout(body.pooler(hidden)) if is_bert else hidden)
-    return torch.cat([result, readout(torch.cat([first_tokens, torch.cat(means)], 1))], 1) if readout else result
+    return torch.cat([result, readout(torch.cat([first_tokens, means], 1))], 1) if readout else result
 
 
-def _layer(
-    layer: Any, asking: Tensor, asking_sizes: list[int], hidden: Tensor, sizes: list[int], counts: list[int]
-) -> Tensor:
-    """One layer's output at the `asking` tokens. Each group of equally long texts attends as one batch."""
+class _Grid(NamedTuple):
+    """The tokens with a row for each text, which only attention needs. So a batch launches the same few kernels
+    however many lengths it holds, and no dense layer works on padding.
+    """
+
+    # Which token is in each cell. A cell past a text's end repeats the text's first.
+    places: Tensor
+    is_real: Tensor
+    # Which cell each token is in.
+    cells: Tensor
+
+    @classmethod
+    def of(cls, tokens: Tokens, device: torch.device) -> "_Grid":
+        columns = np.arange(tokens.lengths.max())
+        is_real = columns < tokens.lengths[:, None]
+        parts = tokens.starts[:, None] + columns * is_real, is_real, np.flatnonzero(is_real)
+        return cls(*(_on_device(part, device) for part in parts))
+
+    def spread(self, rows: Tensor) -> Tensor:
+        return rows.index_select(0, self.places.flatten()).unflatten(0, self.places.shape)
+
+    def mean(self, rows: Tensor) -> Tensor:
+        shares = self.is_real / self.is_real.sum(1, keepdim=True)
+        return (shares[:, None].to(rows.dtype) @ self.spread(rows))[:, 0]
+
+
+def _attend(layer: Any, queries: Tensor, hidden: Tensor, grid: _Grid) -> Tensor:
+    """The queries and the result have a row for each text."""
     attention = layer.attention.self
-    heads, width = attention.num_attention_heads, attention.attention_head_size
-    groups = zip(
-        counts,
-        attention.query(asking).split(asking_sizes),
-        attention.key(hidden).split(sizes),
-        attention.value(hidden).split(sizes),
-        strict=True,
-    )
+    parts = queries, grid.spread(attention.key(hidden)), grid.spread(attention.value(hidden))
+    query, key, value = (part.unflatten(2, (attention.num_attention_heads, -1)).transpose(1, 2) for part in parts)
     dropout = attention.dropout.p if layer.training else 0.0
-    contexts = []
-    for count, *parts in groups:
-        query, key, value = (part.view(count, -1, heads, width).transpose(1, 2) for part in parts)
-        context = scaled_dot_product_attention(query, key, value, dropout_p=dropout)
-        contexts.append(context.transpose(1, 2).reshape(-1, heads * width))
-    attended = layer.attention.output(torch.cat(contexts) if len(contexts) > 1 else contexts[0], asking)
+    context = scaled_dot_product_attention(query, key, value, grid.is_real[:, None, None], dropout)
+    return context.transpose(1, 2).flatten(2)
+
+
+def _finish(layer: Any, context: Tensor, hidden: Tensor) -> Tensor:
+    attended = layer.attention.output(context, hidden)
     result: Tensor = layer.output(layer.intermediate(attended), attended)
     return result

@@ -1,6 +1,7 @@
 """The classifier in PyTorch: for GPUs, for training, and for architectures that are not BERT's."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import torch
@@ -38,20 +39,22 @@ class TorchClassifier(Classifier):
         super().__init__(backend, classes)
 
     @torch.inference_mode()
-    def _score(self, tokens: Tokens) -> Probabilities:
+    def _start(self, tokens: Tokens) -> Callable[[], Probabilities]:
         while True:
             try:
                 batches = (tokens.cut(*span) for span in batch_spans(tokens.lengths, self.batch_tokens))
-                scores = torch.cat([logits(self.model, batch) for batch in batches])
-                break
+                return partial(self._finish, tokens, torch.cat([logits(self.model, batch) for batch in batches]))
             except RuntimeError as error:
                 out_of_memory = isinstance(error, torch.OutOfMemoryError) or "allocate memory" in str(error)
                 if not out_of_memory or self.batch_tokens <= tokens.lengths[-1]:
                     raise
                 self.batch_tokens //= 2
+
+    @torch.inference_mode()
+    def _finish(self, tokens: Tokens, scores: torch.Tensor) -> Probabilities:
         if self.model.dtype != torch.float32 and not scores.isfinite().all():
             # Some models overflow half precision.
             self.model.float()
-            return self._score(tokens)
+            return self._start(tokens)()
         scores, classes = scores.float(), len(self._to_labels)
         return self._by_label(torch.cat([scores[:, :classes].softmax(-1), scores[:, classes:]], 1).cpu().numpy())

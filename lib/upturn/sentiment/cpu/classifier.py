@@ -1,7 +1,7 @@
 """The classifier in ONNX Runtime, from a folder that `conversion` wrote. It needs no torch."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
@@ -36,6 +36,9 @@ class OnnxClassifier(Classifier):
         self._words, self._positions = (np.load(folder / name, mmap_mode="r") for name in (WORDS, POSITIONS))
         self._full = _session(folder / FULL_GRAPH)
         self._int8 = None if margin is None else _session(folder / INT8_GRAPH)
+
+    def _start(self, tokens: Tokens) -> Callable[[], Probabilities]:
+        return partial(self._score, tokens)
 
     def _score(self, tokens: Tokens) -> Probabilities:
         if self.margin is None:
