@@ -29,7 +29,9 @@ class Chatbot:
         reverse_model: str | Path | None = None,
         settings: Replies | None = None,
         device: str = "auto",
+        export: Export | None = None,
     ) -> None:
+        """`export` names the model of offence, and its threshold, for `settings.rise_weight`."""
         self.settings = settings = settings or Replies()
         where = choose_device(device)
         self.tokenizer, self.model = load_tokenizer(str(model)), load_model(str(model), where, fast_dtype(where))
@@ -56,7 +58,9 @@ class Chatbot:
             self._sampler = FixedShapeSampler(self.model, self._end_of_turn, settings, self._history_tokens)
         self._reranker = None
         if settings.rise_weight:
-            self._reranker = Reranker(settings.rise_weight, Sentiment.model_validate({"device": device}), Export())
+            self._reranker = Reranker(
+                settings.rise_weight, Sentiment.model_validate({"device": device}), export or Export()
+            )
         if settings.seed is not None:
             torch.manual_seed(settings.seed)
 

@@ -55,7 +55,7 @@ def write_replies(name: str, models: tuple[str, ...], prompts: list[Prompt], set
     from upturn.chatbot.replies import Chatbot
 
     seeded = settings.replies.model_copy(update={"seed": settings.evaluate.seed})
-    chatbot = Chatbot(models[0], models[1] if models[1:] else None, seeded, settings.chatbot.device)
+    chatbot = Chatbot(models[0], models[1] if models[1:] else None, seeded, settings.chatbot.device, settings.export)
     replies = []
     with progress(f"Replies of {name}", len(prompts)) as advance:
         for prompt in prompts:

@@ -69,7 +69,7 @@ def chat(
     settings = settings_from(conf, set)
     from upturn.chatbot.replies import Chatbot
 
-    chatbot = Chatbot(model, reverse_model, settings.replies, settings.chatbot.device)
+    chatbot = Chatbot(model, reverse_model, settings.replies, settings.chatbot.device, settings.export)
     you, bot = ("you> ", "bot> ") if sys.stdin.isatty() else ("", "")
     history: list[str] = []
     with suppress(EOFError):
