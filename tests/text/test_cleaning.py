@@ -2,11 +2,12 @@ import time
 import unicodedata
 
 import emoji
+import ftfy
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
-from upturn.text.cleaning import clean_text
+from upturn.text.cleaning import _MAYBE_MISREAD, clean_text
 
 
 @pytest.mark.parametrize(
@@ -55,3 +56,14 @@ def test_piles_are_cleaned_in_linear_time(text):
 @given(st.text("\u0301\u0316\u0323\u0344\u0f73\u0338≠😊", min_size=40))
 def test_a_pile_of_accents_is_still_normalised(marks):
     assert clean_text(f"a{marks}") == unicodedata.normalize("NFC", f"a{marks}")
+
+
+@given(
+    st.text("ab ’‘“”…–—😂❤\ufe0f\u200d日éЖ", max_size=12),
+    st.sampled_from(["utf-8", "latin-1", "cp1252", "cp1251", "mac_roman", "cp437"]),
+)
+@example("it’s", "cp1252")
+@example("Жаль", "mac_roman")
+def test_ftfy_is_skipped_only_where_it_would_change_nothing(text, misread_as):
+    text = text.encode().decode(misread_as, errors="replace")
+    assert _MAYBE_MISREAD.search(text) or ftfy.fix_encoding(text) == text

@@ -5,10 +5,11 @@ from collections import Counter
 
 import pyarrow as pa
 import pytest
+from pyspark.sql import Row
 
 from upturn.exchanges.finding import exchanges, outcome_by_labels, runs, with_neighbours
 from upturn.labels import LABELS
-from upturn.transitions.corpus import pt_dialogues, transition_matrix
+from upturn.transitions.corpus import pair_counts, pt_dialogues, transition_matrix
 from upturn.transitions.pairs import find_transitions
 
 
@@ -72,7 +73,7 @@ def test_transitions_corpus_and_matrix_match_the_reference(spark, seed, rule, pa
 
     counts = Counter(("all", pair[1], pair[4], pair[5]) for pair in expected)
     counts += Counter(("pt", pair[1], pair[4], pair[5]) for pair in expected if pair[0] in chosen)
-    cells = transition_matrix(transitions, rises).collect()
+    cells = [Row(**cell) for cell in transition_matrix(pair_counts(transitions, rises))]
     assert len(cells) == 36
     for _, corpus, kind, start, end, count, probability in cells:
         assert count == counts[corpus, kind, start, end]

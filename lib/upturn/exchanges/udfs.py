@@ -1,6 +1,6 @@
 """The thin UDFs that join the judge to Spark. Features travel between them as 16-bit floats."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 import pandas as pd
@@ -31,9 +31,11 @@ def features_of(texts: Column, vectors: Column) -> Column:
     return struct_udf(pack, "binary")(texts, vectors)
 
 
-def kind_of(features: Column, centres: Floats) -> Column:
+def kind_of(features: Column, centres: Mapping[int, Sequence[float]]) -> Column:
+    numbers, points = np.array(list(centres), np.int32), np.array(list(centres.values()), np.float32)
+
     def place(replies: pd.Series) -> pd.Series:
-        return pd.Series(nearest(unpack(replies), centres))
+        return pd.Series(numbers[nearest(unpack(replies), points)])
 
     return struct_udf(place, "int")(features)
 

@@ -9,6 +9,7 @@ from pyspark.sql import functions as F
 from upturn.ingest.matching import TIME_GRAIN_SECONDS
 from upturn.ingest.reconciling import reconcile
 from upturn.ingest.turns import DIALOGUE_SCHEMA, Dialogue, Turn
+from upturn.spark.keys import Keys
 from upturn.spark.rows import map_rows, materialised
 
 _IS_READ = "readings > 0 OR size(rejects) > 0"
@@ -43,31 +44,40 @@ def tombstones(turns: DataFrame) -> DataFrame:
 
 
 def reconciled(
-    read: DataFrame, turns: DataFrame | None, forgotten: DataFrame, file_order: Mapping[int, int], restore: bool
+    read: DataFrame, stored: DataFrame | None, file_order: Mapping[int, int], restore: bool, lack_ids: bool
 ) -> DataFrame:
-    """The dialogues that were read, each merged with what is stored of it. `turns` is None in a new warehouse."""
-    members = read
-    if turns is not None:
-        stored = _stored(turns, forgotten, read).transform(materialised)
-        members = read.unionByName(stored)
-    members = _with_earlier_readings(members).transform(materialised)
-    sizes = members.groupBy("family").agg(F.count("*").alias("size"), F.max(F.expr(_IS_READ)).alias("is_touched"))
-    touched = members.join(sizes, "family", "left").where(F.coalesce("is_touched", F.lit(True)))
+    """The dialogues that were read, each merged with what is stored of it. `lack_ids` is whether any has no id."""
+    members = read if stored is None else read.unionByName(stored)
+    if lack_ids:
+        members = _with_earlier_readings(members).transform(materialised)
+    has_no_family = F.col("family").isNull()
+    sizes = (
+        members.where(~has_no_family)
+        .groupBy("family")
+        .agg(F.count("*").alias("size"), F.max(F.expr(_IS_READ)).alias("is_touched"))
+    )
+    shared = Keys(sizes.where("size > 1 AND is_touched").select("family"))
     # Most dialogues are alone in their family, and have no need of Python.
-    alone = F.coalesce("size", F.lit(1)) == 1
-    together = touched.where(~alone).select(*Dialogue._fields).repartition("family").sortWithinPartitions("family")
-    merged = map_rows(together, partial(reconcile, file_order=file_order, restore=restore), DIALOGUE_SCHEMA)
-    dialogues = touched.where(alone).select(*Dialogue._fields).unionByName(merged)
-    return dialogues if turns is None else _with_unused_ids(dialogues, stored)
+    dialogues = shared.outside(members).where(F.expr(_IS_READ) | has_no_family)
+    if shared.total:
+        together = shared.among(members).repartition("family").sortWithinPartitions("family")
+        merge = partial(reconcile, file_order=file_order, restore=restore)
+        dialogues = dialogues.unionByName(map_rows(together.select(*Dialogue._fields), merge, DIALOGUE_SCHEMA))
+    return _with_unused_ids(dialogues, stored) if lack_ids and stored is not None else dialogues
 
 
-def _stored(turns: DataFrame, forgotten: DataFrame, read: DataFrame) -> DataFrame:
-    """Stored and forgotten dialogues in the shape of those just read. Those with an id that was not read are left."""
-    live = turns.where(F.col("post_id").isNull()).withColumn("id_key", text_key(F.col("original_id")))
-    rows = live.unionByName(forgotten.where(F.col("text_key").isNotNull()), allowMissingColumns=True)
-    wanted = read.select(F.when(F.col("original_id").isNotNull(), F.col("family")).alias("wanted"))
-    rows = rows.join(wanted, F.col("id_key").eqNullSafe(F.col("wanted")), "left_semi")
+def id_keys(read: DataFrame) -> Keys:
+    """The hashes of the input ids that were read, with a null for the dialogues that have none."""
+    return Keys(read.select(F.when(F.col("original_id").isNotNull(), F.col("family")).alias("id_key")))
 
+
+def turns_with_ids(turns: DataFrame, ids: Keys) -> DataFrame:
+    return ids.among(turns.where(F.col("post_id").isNull()).withColumn("id_key", text_key(F.col("original_id"))))
+
+
+def stored_dialogues(turns: DataFrame, forgotten: DataFrame, read: DataFrame) -> DataFrame:
+    """Stored and forgotten dialogues, in the shape of those just read. `turns` are from `turns_with_ids`."""
+    rows = turns.unionByName(forgotten.where(F.col("text_key").isNotNull()), allowMissingColumns=True)
     in_order = F.array_sort(F.collect_list(F.struct(*Turn._fields)), lambda a, b: a["turn_index"] - b["turn_index"])
     dialogues = rows.groupBy("dialogue_id").agg(
         F.max("original_id").alias("original_id"), F.max("id_key").alias("id_key"), in_order.alias("turns")

@@ -2,7 +2,7 @@
 
 import codecs
 import json
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from datetime import datetime
 from functools import lru_cache, partial
@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 from upturn.config import Ingest
 from upturn.errors import UpturnError
+from upturn.ingest.cuts import PIECE_BITS, Cut
 from upturn.ingest.entries import DELETED, Entry
 from upturn.ingest.reading import Reading, is_header, read_entries
 from upturn.ingest.roles import chosen_role
@@ -79,19 +80,24 @@ RECORD_SCHEMA = (
 
 
 def read_records(
-    lines: Iterator[tuple[Any, ...]], files: Mapping[int, InputFile], settings: Ingest
+    lines: Iterator[tuple[Any, ...]], files: Mapping[int, InputFile], cuts: Mapping[int, Cut], settings: Ingest
 ) -> Iterator[Record]:
-    """`lines` are (file, piece, bytes), in order. A table comes in several pieces, and a file in one."""
+    """`lines` are (file, piece, bytes), in order. A table comes in several pieces, and so does a file that was cut."""
     for (file_id, piece), group in groupby(lines, itemgetter(0, 1)):
-        yield from read_file(map(itemgetter(2), group), files[file_id], settings, file_id, piece)[1]
+        yield from read_file(map(itemgetter(2), group), files[file_id], settings, file_id, piece, cuts.get(file_id))[1]
 
 
 def read_file(
-    chunks: Iterator[bytes | None], file: InputFile, settings: Ingest, file_id: int, piece: int = 0
+    chunks: Iterator[bytes | None],
+    file: InputFile,
+    settings: Ingest,
+    file_id: int,
+    piece: int = 0,
+    cut: Cut | None = None,
 ) -> tuple[Reading, Iterator[Record]]:
     def records() -> Iterator[Record]:
         with _naming(file):
-            yield from _records(reading.entries, file_id, piece, file, settings)
+            yield from _records(reading.entries, file_id, piece, cut, file, settings)
 
     with _naming(file):
         if file.suffix in WORKBOOKS:
@@ -99,7 +105,8 @@ def read_file(
                 raise UpturnError(f"a workbook may be ingest.max_record_mb ({settings.max_record_mb}) at most.")
             lines, suffix = sheet_lines(content, partial(is_header, settings=settings)), ".csv"
         else:
-            lines, suffix = _decode(chunks, settings.encoding if file.is_text else "utf-8", settings), file.suffix
+            encoding, in_file = settings.encoding if file.is_text else "utf-8", partial(cut.line, piece) if cut else int
+            lines, suffix = _decode(chunks, encoding, in_file, settings), file.suffix
         reading = read_entries(lines, file.path, suffix, settings, in_order=not file.is_table)
     return reading, records()
 
@@ -113,7 +120,9 @@ def _naming(file: InputFile) -> Iterator[None]:
         raise UpturnError(f"{file.path}: {error}{hint}") from None
 
 
-def _decode(chunks: Iterable[bytes | None], encoding: str, settings: Ingest) -> Iterator[str]:
+def _decode(
+    chunks: Iterable[bytes | None], encoding: str, in_file: Callable[[int], int], settings: Ingest
+) -> Iterator[str]:
     """Spark cuts the file at each newline byte, which in UTF-16 is half a character, so the cuts are mended."""
     decoder = codecs.getincrementaldecoder(encoding)()
     count, rest, newline = 0, "", b""
@@ -121,7 +130,8 @@ def _decode(chunks: Iterable[bytes | None], encoding: str, settings: Ingest) -> 
         for chunk in chunks:
             if chunk is None:
                 raise UpturnError(
-                    f"line {count + 1 + len(newline)} is longer than ingest.max_record_mb ({settings.max_record_mb})."
+                    f"line {in_file(count + 1 + len(newline))} is longer than ingest.max_record_mb "
+                    f"({settings.max_record_mb})."
                 )
             *whole, rest = (rest + decoder.decode(newline + chunk)).split("\n")
             newline = b"\n"
@@ -131,32 +141,42 @@ def _decode(chunks: Iterable[bytes | None], encoding: str, settings: Ingest) -> 
         rest += decoder.decode(newline if decoder.getstate()[0] else b"", final=True)
     except UnicodeError:
         raise UpturnError(
-            f"line {count + 1 + len(newline)} is not {encoding} text. Name the file's encoding with, for example, "
+            f"line {in_file(count + 1 + len(newline))} is not {encoding} text. Name the file's encoding with, for "
+            "example, "
             "--set ingest.encoding=cp1252 (or utf-16)."
         ) from None
     yield from [rest + "\n"] if count else with_mac_lines([rest.removeprefix("\ufeff")])
 
 
-def _records(entries: Iterable[Entry], file_id: int, piece: int, file: InputFile, settings: Ingest) -> Iterator[Record]:
+def _records(
+    entries: Iterable[Entry], file_id: int, piece: int, cut: Cut | None, file: InputFile, settings: Ingest
+) -> Iterator[Record]:
     lost = 0
-    for place, (entry, following) in enumerate(pairwise(chain(entries, [None]))):
+    for place, (entry, following) in enumerate(pairwise(chain(entries, [None])), piece << PIECE_BITS):
         assert entry is not None
+        line = cut.line(piece, entry.line) if cut else entry.line
+        if cut and cut.piece_of(line) != piece:
+            continue
         is_gap = entry.skipped == DELETED and bool(entry.dialogue or entry.post_id)
         # A post with nothing to say still links its replies to its parent.
         if entry.skipped and not (is_gap or entry.post_id):
-            yield Record(file_id, None, file_id, place, entry.line, skipped=entry.skipped)
+            yield Record(file_id, None, file_id, place, line, skipped=entry.skipped)
             continue
         speaker = entry.speaker and _clean_name(entry.speaker)
         text, reason = (None, entry.problem) if entry.problem or entry.skipped else _checked(entry.text, settings)
         is_post = entry.post_id is not None
-        # Only a dialogue with an id of its own can have rows in other pieces and files.
-        spreads = entry.position is not None and entry.dialogue == entry.original_id
+        if entry.position is not None and entry.dialogue == entry.original_id:
+            # Only a dialogue with an id and an order of its own can have rows in other files.
+            scope = file.scope
+        else:
+            # A row that holds a whole dialogue is numbered within its piece.
+            scope = file_id if cut and not entry.listed else file_id ^ piece
         yield Record(
-            file.scope if spreads else file_id ^ piece,
+            scope,
             entry.dialogue,
             file_id,
             place,
-            entry.line,
+            line,
             entry.original_id,
             entry.position,
             entry.timed,

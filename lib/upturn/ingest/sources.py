@@ -18,6 +18,8 @@ from pyspark.sql import functions as F
 from upturn.config import Ingest
 from upturn.errors import UpturnError, first_line
 from upturn.ingest.choosing import READABLE, dialogue_files, file_number, input_file, stem
+from upturn.ingest.cuts import Cut
+from upturn.ingest.cutting import cut_lines, may_cut
 from upturn.ingest.inputs import TABLE_PREFIX, is_glob, local_files
 from upturn.ingest.reading import extension
 from upturn.ingest.records import InputFile
@@ -25,6 +27,7 @@ from upturn.ingest.workbooks import WORKBOOKS
 from upturn.locations import Location
 from upturn.spark.connect import is_connect
 from upturn.spark.files import File, Folder, is_delta_table
+from upturn.spark.session import task_slots
 from upturn.text.keys import key_of
 
 _MAX_DOCUMENT_BYTES = 2**30
@@ -67,8 +70,26 @@ def find_sources(spark: SparkSession, inputs: Sequence[str], settings: Ingest) -
     return list({source.uri: source for source in found}.values())
 
 
-def read_lines(spark: SparkSession, sources: Sequence[Source], settings: Ingest) -> DataFrame:
-    """(file, piece, bytes), each piece's lines together and in order. Rows of tables come as JSON lines."""
+def read_lines(spark: SparkSession, sources: Sequence[Source], settings: Ingest) -> tuple[DataFrame, dict[int, Cut]]:
+    """(file, piece, bytes), each piece's lines together and in order; and by file, how the large ones were cut."""
+    slots, parts, cuts, small = task_slots(spark), [], {}, []
+    fair_share = sum(source.size or 0 for source in sources) / slots
+    for source in sources:
+        if source.is_hidden or not may_cut(source.file, source.size or 0, fair_share, settings):
+            small.append(source)
+            continue
+        lines, cut = cut_lines(_lines(spark, [source], settings), source.file, slots, settings)
+        parts.append(lines)
+        if cut:
+            cuts[source.id] = cut
+    if small:
+        parts.append(_lines(spark, small, settings))
+    pieces = reduce(DataFrame.unionByName, parts).repartition("file", "piece")
+    return pieces.sortWithinPartitions("file", "piece", "block", "row").select("file", "piece", "bytes"), cuts
+
+
+def _lines(spark: SparkSession, sources: Sequence[Source], settings: Ingest) -> DataFrame:
+    """Rows of tables come as JSON lines. A line that is too long has no bytes."""
     ids = spark.createDataFrame(_ids(sources))
     parts = [_table_lines(spark, source) for source in sources if source.file.is_table]
     parquet = defaultdict(list)
@@ -86,9 +107,7 @@ def read_lines(spark: SparkSession, sources: Sequence[Source], settings: Ingest)
 
     lines = reduce(DataFrame.unionByName, parts)
     limit = F.when(F.col("is_document"), _MAX_DOCUMENT_BYTES).otherwise(settings.max_record_mb * 2**20)
-    bounded = lines.withColumn("bytes", F.when(F.length("bytes") <= limit, F.col("bytes")))
-    ordered = bounded.repartition("file", "piece").sortWithinPartitions("file", "piece", "block", "row")
-    return ordered.select("file", "piece", "bytes")
+    return lines.withColumn("bytes", F.when(F.length("bytes") <= limit, F.col("bytes")))
 
 
 _AS_JSON = (

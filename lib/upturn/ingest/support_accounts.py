@@ -10,6 +10,11 @@ _MIN_PEOPLE = 10
 _MAX_CONTACTS_OF_A_CUSTOMER = 3
 
 
+def could_have_accounts(speakers: DataFrame) -> bool:
+    """A quick test, which spares the search where the speakers are only `A` and `B`, or the like."""
+    return speakers.distinct().count() > _MIN_PEOPLE
+
+
 def support_accounts(turns: DataFrame) -> DataFrame:
     """They seldom speak first, and in most of their conversations they answer someone new, who talks to few others."""
     in_order = Window.partitionBy("dialogue_id").orderBy("turn_index")

@@ -7,8 +7,11 @@ from pyspark.sql import functions as F
 
 from upturn.ingest.branches import Post, build_branches
 from upturn.ingest.turns import DIALOGUE_SCHEMA
+from upturn.spark.keys import Keys
 from upturn.spark.rows import map_rows, materialised
 from upturn.warehouse.tables import POST_CONTENT
+
+_PASSES_TO_CONNECT = 6
 
 
 def thread_dialogues(posts: DataFrame, touched: DataFrame, marks: DataFrame, max_turns: int) -> DataFrame:
@@ -96,3 +99,19 @@ def find_trees(linked: DataFrame) -> tuple[DataFrame, int]:
 def _with_ancestor(nodes: DataFrame) -> DataFrame:
     above = nodes.select(F.struct("ancestor", "lowest", "rooted").alias("above"), F.col("turn_key").alias("at"))
     return nodes.join(above, F.col("ancestor") == F.col("at"), "inner")
+
+
+def connected_ids(read: DataFrame, posts: DataFrame, turns: DataFrame) -> Keys | None:
+    """The ids of all the posts that could share a tree with one that was read. None if they take too long to find."""
+    both_ids = F.array_compact(F.array("post_id", "parent_id"))
+    links = posts.select(both_ids.alias("ends")).withColumn("post_id", F.explode("ends"))
+    in_threads = turns.where(F.col("post_id").isNotNull()).select("post_id", "original_id")
+    ids = Keys(read.select(F.explode(both_ids).alias("post_id")))
+    for _ in range(_PASSES_TO_CONNECT):
+        # The stored dialogues give most of a tree at once. The links add the posts that are in no dialogue.
+        roots = Keys(ids.among(in_threads).select("original_id"))
+        known = Keys(ids.rows.union(roots.among(in_threads).select("post_id")))
+        ids = Keys(known.rows.union(known.among(links).select(F.explode("ends"))))
+        if ids.total == known.total:
+            return ids
+    return None

@@ -17,6 +17,7 @@ from upturn.pipeline.judging import labelled_turns, runs_with_features, with_vec
 from upturn.pipeline.transitions import require_exchanges
 from upturn.progress import note, working
 from upturn.spark.rows import materialised
+from upturn.warehouse.parts import Part
 from upturn.warehouse.runs import RunLog, StageRun
 from upturn.warehouse.store import Warehouse
 from upturn.warehouse.tables import ADAPTATIONS, EXCHANGES, REVIEWS
@@ -62,7 +63,7 @@ def _examples(warehouse: Warehouse, settings: Settings) -> pd.DataFrame:
     columns = ["dialogue_id", "after_turn", "exchange_key", "reviewer", "outcome", "weight"]
     chosen = materialised(DataFrame.union(*parts).join(weights, "band", "inner").select(columns))
     turns, _ = with_vectors(
-        warehouse, labelled_turns(warehouse).join(chosen, "dialogue_id", "left_semi"), settings.sentiment
+        warehouse, labelled_turns(Part(warehouse)).join(chosen, "dialogue_id", "left_semi"), settings.sentiment
     )
     found = finding.exchanges(finding.with_neighbours(runs_with_features(turns)))
     features = found.select(

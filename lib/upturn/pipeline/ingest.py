@@ -1,7 +1,7 @@
 """The ingest stage: files to `turns` and `rejects`."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -11,6 +11,7 @@ from pyspark.sql import functions as F
 
 from upturn.config import Settings
 from upturn.errors import UpturnError
+from upturn.ingest.cutting import IS_LOST, with_losses_of_earlier_pieces
 from upturn.ingest.dialogues import FileFacts, build_dialogues
 from upturn.ingest.records import RECORD_SCHEMA, InputFile, read_records
 from upturn.ingest.sources import Source, find_sources, read_lines
@@ -74,6 +75,7 @@ class _Batch:
         self.warehouse, self.sources, self.settings = log.warehouse, sources, settings.ingest
         self.files: Mapping[int, InputFile] = {source.id: source.file for source in sources}
         self.counts: Counter[str] = Counter()
+        self._lack_ids = False
         self._day_first: dict[int, bool | None] = {}
         oldest_first = sorted(sources, key=lambda source: (source.modified, source.file.path))
         file_order = {source.id: place for place, source in enumerate(oldest_first)}
@@ -83,16 +85,16 @@ class _Batch:
 
     def commit(self) -> None:
         """Each commit is safe to repeat, and the ledger's comes last, so a rerun finishes what a crash left."""
-        lines = read_lines(self.warehouse.spark, self.sources, self.settings)
+        lines, cuts = read_lines(self.warehouse.spark, self.sources, self.settings)
         records = materialised(
-            map_rows(lines, partial(read_records, files=self.files, settings=self.settings), RECORD_SCHEMA)
+            map_rows(lines, partial(read_records, files=self.files, cuts=cuts, settings=self.settings), RECORD_SCHEMA)
         )
-        read = materialised(self._dialogues(records))
+        read = materialised(self._dialogues(records, cuts))
         self._check_rejects(records, read)
 
         posts = records.where(F.col("post_id").isNotNull()).join(self._names, "file", "inner")
         posts = posts.withColumn("sent_at", self._sent_at())
-        stored = self._storing.store(read, posts if self.counts["posts"] else None)
+        stored = self._storing.store(read, posts if self.counts["posts"] else None, self._lack_ids)
         self._commit_rejects(records, stored)
         ledger = [
             {
@@ -108,21 +110,23 @@ class _Batch:
         if ledger:
             self.warehouse.append(INPUT_FILES, self.warehouse.frame(INPUT_FILES, ledger))
 
-    def _dialogues(self, records: DataFrame) -> DataFrame:
+    def _dialogues(self, records: DataFrame, cut_files: Iterable[int]) -> DataFrame:
         is_counter = F.col("original_id").rlike(r"^\D*0*[01]$")
         by_file = records.groupBy("file", "skipped").agg(
             F.count("*").alias("rows"),
             F.count("post_id").alias("posts"),
-            F.count_if(F.col("dialogue").isNull() & F.col("post_id").isNull()).alias("lost"),
+            F.count_if(F.expr(IS_LOST)).alias("lost"),
             F.count_if(F.col("month_first").isNotNull() & F.col("day_first").isNull()).alias("only_month_first"),
             F.count_if(F.col("month_first").isNull() & F.col("day_first").isNotNull()).alias("only_day_first"),
             F.count_if(F.col("month_first") != F.col("day_first")).alias("either"),
+            F.count_if(F.col("dialogue").isNotNull() & F.col("original_id").isNull()).alias("without_id"),
             F.count_if(is_counter).alias("low_ids"),
             F.count_if(F.col("position").try_cast("double") <= 1).alias("low_turns"),
         )
         totals: dict[int, Counter[str]] = {file.scope: Counter() for file in self.files.values()}
         for row in by_file.collect():
             totals[self.files[row.file].scope].update({name: row[name] for name in DateEvidence._fields})
+            self._lack_ids |= row.without_id > 0
             if row.skipped:
                 self.counts.update(posts=row.posts, rows=row.posts)
                 self.counts[f"skipped_{row.skipped.replace(' ', '_')}"] += row.rows
@@ -137,6 +141,9 @@ class _Batch:
             scope: FileFacts(total["lost"], total["ids"] > 0, total["turns"] > 0, self._day_first[scope])
             for scope, total in totals.items()
         }
+        for file in cut_files:
+            if facts[self.files[file].scope].lost:
+                records = with_losses_of_earlier_pieces(records, file)
         turns = records.where(F.col("dialogue").isNotNull()).repartition("scope", "dialogue")
         together = turns.sortWithinPartitions("scope", "dialogue", "file", "place")
         build = partial(build_dialogues, files=self.files, facts=facts, settings=self.settings)

@@ -13,15 +13,17 @@ from upturn.sentiment.labelling import read_texts
 from upturn.sentiment.mapper import EmojiMapper
 from upturn.spark.rows import materialised
 from upturn.spark.session import task_slots
+from upturn.warehouse.parts import Part
 from upturn.warehouse.store import Warehouse
 from upturn.warehouse.tables import ADAPTATIONS, REVIEWS, TURN_ID, TURN_SENTIMENT, TURNS
 
 LLM_REVIEWER = "llm:"
 
 
-def labelled_turns(warehouse: Warehouse) -> DataFrame:
-    labels = warehouse.read(TURN_SENTIMENT).select(*TURN_ID, "label")
-    return warehouse.read(TURNS).drop("origin", "given_label", "original_id", "post_id").join(labels, TURN_ID, "inner")
+def labelled_turns(part: Part) -> DataFrame:
+    labels = part.read(TURN_SENTIMENT).select(*TURN_ID, "label")
+    turns = part.read(TURNS).drop("origin", "given_label", "original_id", "post_id")
+    return turns.join(labels, TURN_ID, "inner")
 
 
 def with_vectors(warehouse: Warehouse, texts: DataFrame, settings: Sentiment) -> tuple[DataFrame, int]:

@@ -1,6 +1,7 @@
 """Kinds of reply in the warehouse: `exchanges.reply_kind` and `reply_kinds`."""
 
 from collections.abc import Mapping
+from typing import NamedTuple
 
 from pyspark.sql import DataFrame, Window
 from pyspark.sql import functions as F
@@ -21,23 +22,40 @@ from upturn.warehouse.runs import RunLog
 from upturn.warehouse.store import Warehouse
 from upturn.warehouse.tables import EXCHANGES, REPLY_KINDS
 
-_EXAMPLES, _REPLIES_FOR_PHRASES = 5, 6000
+_EXAMPLES, _REPLIES_FOR_PHRASES, _CHARS_FOR_PHRASES = 5, 6000, 2000
 _HAS_KIND = f"{finding.IS_HELPED} AND reply_role IS DISTINCT FROM 'user'"
 
 
-def with_kinds(found: DataFrame, neighbours: DataFrame) -> tuple[DataFrame, dict[int, float]]:
-    """Add `reply_kind` to exchanges. Also returns each kind's share of replies that got no answer."""
+class Kind(NamedTuple):
+    """What is known of a kind from fitting, and not from the stored exchanges."""
+
+    centre: list[float] | None = None
+    no_answer_share: float | None = None
+
+
+def fit_kinds(found: DataFrame, neighbours: DataFrame) -> dict[int, Kind]:
     by_lot = found.where(f"{_HAS_KIND} AND NOT is_repeat").orderBy("exchange_key").limit(kinds.SAMPLE)
     if not (sample := [row[0] for row in by_lot.select("reply.features").collect()]):
-        return found.withColumn("reply_kind", F.lit(None)), {}
-    centres = kinds.fit_centres(unpack(sample))
+        return {}
+    centres = dict(enumerate(kinds.fit_centres(unpack(sample)).tolist()))
     replies = finding.helpers_replies(neighbours).withColumn("kind", kind_of(F.col("features"), centres))
-    unanswered = replies.groupBy("kind").agg(F.avg((~F.col("spoke_again")).cast("int"))).collect()
+    unanswered = dict(map(tuple, replies.groupBy("kind").agg(F.avg((~F.col("spoke_again")).cast("int"))).collect()))
+    return {kind: Kind(centre, unanswered.get(kind)) for kind, centre in centres.items()}
+
+
+def stored_kinds(warehouse: Warehouse) -> dict[int, Kind]:
+    return {kind: Kind(*rest) for kind, *rest in warehouse.read(REPLY_KINDS).select("kind", *Kind._fields).collect()}
+
+
+def with_kinds(found: DataFrame, known: Mapping[int, Kind]) -> DataFrame:
+    """Add `reply_kind` to exchanges."""
+    if not (centres := {number: kind.centre for number, kind in known.items() if kind.centre}):
+        return found.withColumn("reply_kind", F.lit(None))
     placed = found.withColumn("reply_kind", kind_of(F.col("reply.features"), centres))
-    return placed.withColumn("reply_kind", F.when(F.expr(_HAS_KIND), F.col("reply_kind"))), dict(map(tuple, unanswered))
+    return placed.withColumn("reply_kind", F.when(F.expr(_HAS_KIND), F.col("reply_kind")))
 
 
-def write_kinds(warehouse: Warehouse, no_answer_shares: Mapping[int, float]) -> None:
+def write_kinds(warehouse: Warehouse, known: Mapping[int, Kind]) -> None:
     """All else comes from the exchanges as they are now, so that a forgotten one leaves no phrase behind."""
     counted = _counted(warehouse)
     cells = counted.groupBy(F.col("reply_kind").alias("kind"), F.expr(START_MOOD).alias("mood")).agg(
@@ -51,23 +69,22 @@ def write_kinds(warehouse: Warehouse, no_answer_shares: Mapping[int, float]) -> 
         .select("reply_text", "reply_role", "reply_kind")
         .collect()
     )
-    texts = [mask_people(tidy(text[:2000], is_helper=role is not None)) for text, role, _ in sample]
+    texts = [mask_people(tidy(text[:_CHARS_FOR_PHRASES], is_helper=role is not None)) for text, role, _ in sample]
     phrases = kinds.telling_phrases(texts, [row.reply_kind for row in sample])
     for row in rows:
         own = phrases.get(row["kind"], [])
         row |= {
             "phrases": own,
             "name": " / ".join(own) or "miscellaneous",
-            "no_answer_share": no_answer_shares.get(row["kind"]),
+            **known.get(row["kind"], Kind())._asdict(),
         }
     warehouse.replace(REPLY_KINDS, warehouse.frame(REPLY_KINDS, rows))
 
 
 def recount_kinds(warehouse: Warehouse) -> None:
+    """The centres are dropped, since they may have been fitted to replies that are now forgotten."""
     if warehouse.exists(REPLY_KINDS):
-        write_kinds(
-            warehouse, dict(map(tuple, warehouse.read(REPLY_KINDS).select("kind", "no_answer_share").collect()))
-        )
+        write_kinds(warehouse, {number: kind._replace(centre=None) for number, kind in stored_kinds(warehouse).items()})
 
 
 def name_kinds(log: RunLog, asker: Asker, settings: Review) -> None:

@@ -17,8 +17,10 @@ from upturn.sentiment import labelling
 from upturn.sentiment.mapper import EmojiMapper
 from upturn.sentiment.models import ModelSpec, resolve_model
 from upturn.sentiment.udfs import for_workers
+from upturn.spark.keys import Keys
 from upturn.spark.rows import materialised
 from upturn.spark.session import task_slots
+from upturn.warehouse.parts import added_since, is_large
 from upturn.warehouse.runs import RunLog, StageRun
 from upturn.warehouse.store import Warehouse
 from upturn.warehouse.tables import SENTIMENT_SCORES, TURN_ID, TURN_SENTIMENT, TURNS
@@ -80,19 +82,28 @@ def label(log: RunLog, voters: Voters) -> StageRun:
         if log.is_current(run):
             run.status = "unchanged"
             return run
-        turns = warehouse.read(TURNS).select("dialogue_id", "turn_index", "speaker", "given_label", "text")
+        turns = warehouse.read(TURNS)
         if voters.model is None and turns.where(F.col("given_label").isNotNull()).isEmpty():
             raise UpturnError(
                 "sentiment.vote is `given`, but no turn came with a label (negative, neutral or positive). "
                 "Name the column when you ingest, with --set ingest.columns.label=NAME."
             )
         commit = warehouse.replace
-        if log.to_extend(run):
-            turns, commit = turns.join(warehouse.read(TURN_SENTIMENT), TURN_ID, "left_anti"), warehouse.append
+        if last := log.to_extend(run):
+            turns, commit = _unlabelled(warehouse, last.tables_read[TURNS.name]), warehouse.append
+        turns = turns.select(*TURN_ID, "speaker", "given_label", "text")
         labelled, run.counts["texts_scored"] = label_texts(warehouse, turns, voters)
         with working("Voting"):
             commit(TURN_SENTIMENT, labelled)
     return run
+
+
+def _unlabelled(warehouse: Warehouse, labelled_version: int) -> DataFrame:
+    turns, labels = warehouse.read(TURNS), warehouse.read(TURN_SENTIMENT)
+    if is_large(warehouse, TURNS):
+        turns = added_since(warehouse, TURNS, labelled_version)
+        labels = Keys(turns.select("dialogue_id")).among(labels)
+    return turns.join(labels, TURN_ID, "left_anti")
 
 
 def require_turns(warehouse: Warehouse) -> None:

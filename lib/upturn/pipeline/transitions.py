@@ -1,6 +1,8 @@
 """The transitions stage: labelled turns to `exchanges`, `transitions`, `transition_matrix` and `pt_dialogues`."""
 
 import json
+import math
+from collections import Counter
 
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
@@ -11,13 +13,14 @@ from upturn.exchanges import finding
 from upturn.exchanges.judge import default_judge, judge_encoder
 from upturn.exchanges.udfs import SCORES, judged
 from upturn.pipeline.judging import adapted_judge, labelled_turns, runs_with_features, verdicts, with_vectors
-from upturn.pipeline.kinds import recount_kinds, with_kinds, write_kinds
+from upturn.pipeline.kinds import fit_kinds, recount_kinds, stored_kinds, with_kinds, write_kinds
 from upturn.progress import note, working
+from upturn.spark.keys import Keys
 from upturn.spark.rows import materialised
-from upturn.transitions.corpus import pt_dialogues, transition_matrix
+from upturn.transitions.corpus import Cell, counts_by_cell, pair_counts, pt_dialogues, transition_matrix
 from upturn.transitions.pairs import find_transitions
+from upturn.warehouse.parts import Part, added_since, is_large
 from upturn.warehouse.runs import RunLog, StageRun
-from upturn.warehouse.store import Warehouse
 from upturn.warehouse.tables import (
     ADAPTATIONS,
     EXCHANGES,
@@ -48,18 +51,17 @@ def transitions(log: RunLog, settings: Settings) -> StageRun:
         if log.is_current(run):
             run.status = "unchanged"
             return run
+        run.counts["turns"] = warehouse.read(TURNS).count()
+        part = _grown_part(log, run)
+        # The matrices are sums over dialogues, so a part's old share of them is taken off, and its new one added.
+        others = Counter[Cell]() if part.is_whole else counts_by_cell(warehouse.read(TRANSITION_MATRIX)) - _pairs(part)
         if chosen.rule == "judged":
-            turns, run.counts["texts_read"] = with_vectors(warehouse, labelled_turns(warehouse), settings.sentiment)
-            with working("Judging exchanges"):
-                neighbours = materialised(finding.with_neighbours(runs_with_features(turns)))
-                found, no_answer_shares = with_kinds(finding.exchanges(neighbours), neighbours)
-                _write_exchanges(warehouse, judged(found, adapted_judge(warehouse), chosen))
-                write_kinds(warehouse, no_answer_shares)
+            run.counts["texts_read"] = _write_judged(part, settings.sentiment, chosen)
         else:
-            _write_by_labels(warehouse, chosen.rule)
+            _write_by_labels(part, chosen.rule)
             recount_kinds(warehouse)
         with working("Finding transitions"):
-            _write_corpus(warehouse)
+            _write_corpus(part, others)
         is_rise = F.col("outcome") == "rise"
         totals = warehouse.read(EXCHANGES).agg(
             F.count_if(~F.col("is_repeat")).alias("exchanges"),
@@ -83,26 +85,69 @@ def rebuild_transitions(log: RunLog) -> None:
     """From the turns that still have labels, and the exchanges that are left."""
     warehouse = log.warehouse
     if not warehouse.exists(EXCHANGES):
-        _write_by_labels(warehouse, last_settings(log, Settings()).transitions.rule)
+        _write_by_labels(Part(warehouse), last_settings(log, Settings()).transitions.rule)
     recount_kinds(warehouse)
-    _write_corpus(warehouse)
+    _write_corpus(Part(warehouse), Counter())
 
 
-def _write_by_labels(warehouse: Warehouse, rule: Rule) -> None:
-    found = finding.exchanges(finding.with_neighbours(finding.runs(labelled_turns(warehouse))))
+def _grown_part(log: RunLog, run: StageRun) -> Part:
+    """The dialogues that have gained turns, if that is all that has happened to a large corpus. Else all of it."""
+    warehouse, last = log.warehouse, log.to_extend(run)
+    if not last or any(last.tables_read[table.name] != run.tables_read[table.name] for table in (REVIEWS, ADAPTATIONS)):
+        return Part(warehouse)
+    if not is_large(warehouse, TURNS) or _size_class(last.counts.get("turns")) != _size_class(run.counts["turns"]):
+        return Part(warehouse)
+    added = added_since(warehouse, TURNS, last.tables_read[TURNS.name])
+    # The branches of a thread share turns, which count once, so they are worked on together.
+    threads = Keys(added.where(F.col("post_id").isNotNull()).select("original_id"))
+    if threads.total:
+        posts = warehouse.read(TURNS).where(F.col("post_id").isNotNull())
+        added = added.unionByName(threads.among(posts))
+    return Part(warehouse, Keys(added.select("dialogue_id")))
+
+
+def _size_class(turns: int | None) -> int | None:
+    """It goes up by one each time that the corpus grows by a quarter. The kinds of reply are then found anew."""
+    return int(math.log(turns, 1.25)) if turns else None
+
+
+def _write_judged(part: Part, sentiment: Sentiment, chosen: Transitions) -> int:
+    """Returns how many texts the encoder had to read."""
+    warehouse = part.warehouse
+    turns, texts_read = with_vectors(warehouse, labelled_turns(part), sentiment)
+    with working("Judging exchanges"):
+        neighbours = materialised(finding.with_neighbours(runs_with_features(turns)))
+        found = finding.exchanges(neighbours)
+        kinds = fit_kinds(found, neighbours) if part.is_whole else stored_kinds(warehouse)
+        _write_exchanges(part, judged(with_kinds(found, kinds), adapted_judge(warehouse), chosen))
+        write_kinds(warehouse, kinds)
+    return texts_read
+
+
+def _write_by_labels(part: Part, rule: Rule) -> None:
+    found = finding.exchanges(finding.with_neighbours(finding.runs(labelled_turns(part))))
     unscored = found.withColumns(dict.fromkeys([*SCORES, "reply_kind"], F.lit(None)))
-    _write_exchanges(warehouse, unscored.withColumn("judged_outcome", finding.outcome_by_labels(rule)))
+    _write_exchanges(part, unscored.withColumn("judged_outcome", finding.outcome_by_labels(rule)))
 
 
-def _write_exchanges(warehouse: Warehouse, found: DataFrame) -> None:
-    warehouse.replace(EXCHANGES, finding.with_outcomes(found, verdicts(warehouse)))
+def _write_exchanges(part: Part, found: DataFrame) -> None:
+    part.replace(EXCHANGES, finding.with_outcomes(found, verdicts(part.warehouse)))
 
 
-def _write_corpus(warehouse: Warehouse) -> None:
-    labelled, rises = labelled_turns(warehouse), warehouse.read(EXCHANGES).where("outcome = 'rise'")
-    warehouse.replace(TRANSITIONS, find_transitions(labelled, rises))
-    warehouse.replace(TRANSITION_MATRIX, transition_matrix(warehouse.read(TRANSITIONS), rises).coalesce(1))
-    warehouse.replace(PT_DIALOGUES, pt_dialogues(labelled, rises))
+def _write_corpus(part: Part, other_pairs: Counter[Cell]) -> None:
+    warehouse, labelled, rises = part.warehouse, labelled_turns(part), _rises(part)
+    part.replace(TRANSITIONS, find_transitions(labelled, rises))
+    matrix = transition_matrix(other_pairs + _pairs(part))
+    warehouse.replace(TRANSITION_MATRIX, warehouse.frame(TRANSITION_MATRIX, matrix))
+    part.replace(PT_DIALOGUES, pt_dialogues(labelled, rises))
+
+
+def _rises(part: Part) -> DataFrame:
+    return part.read(EXCHANGES).where("outcome = 'rise'")
+
+
+def _pairs(part: Part) -> Counter[Cell]:
+    return pair_counts(part.read(TRANSITIONS), _rises(part))
 
 
 def require_current_corpus(log: RunLog) -> None:

@@ -2,18 +2,25 @@
 
 from upturn.exchanges.finding import IS_COUNTED
 
-# A thread's branches are one conversation.
+# A thread's branches are one conversation. A change is one number, twice its turn and 1 more for a rise, since Spark
+# must sort to find the largest struct.
 _ENDINGS = """
-    SELECT ending, count(*) AS conversations, sum(dialogues) AS dialogues
+    SELECT CASE WHEN last_change % 2 = 1 THEN 'rise' WHEN last_change > 0 THEN 'fall' WHEN last_change = 0 THEN 'flat'
+           END AS ending, count(*) AS conversations, sum(dialogues) AS dialogues
     FROM (
-      SELECT count(DISTINCT dialogue_id) AS dialogues,
-             IF(count(outcome) > 0, coalesce(max(IF(outcome != 'flat', struct(after_turn, outcome), NULL)).outcome,
-                                             'flat'), NULL) AS ending
-      FROM exchanges
-      JOIN (SELECT dialogue_id, min_by(turn_key, turn_index) AS root FROM turns GROUP BY 1) USING (dialogue_id)
-      GROUP BY root
+      SELECT count(*) AS dialogues, max(last_change) AS last_change
+      FROM (
+        SELECT dialogue_id, max(
+          CASE outcome WHEN 'rise' THEN 2 * after_turn + 1 WHEN 'fall' THEN 2 * after_turn WHEN 'flat' THEN 0 END
+        ) AS last_change
+        FROM exchanges GROUP BY 1
+      )
+      LEFT JOIN (
+        SELECT dialogue_id, min_by(turn_key, turn_index) AS root FROM turns WHERE post_id IS NOT NULL GROUP BY 1
+      ) USING (dialogue_id)
+      GROUP BY coalesce(root, dialogue_id)
     )
-    GROUP BY ending
+    GROUP BY 1
 """
 # The latest 26 weeks, which have no name; and each kept column's 12 largest values, but for those that are
 # one person's.

@@ -14,6 +14,11 @@ _SEQUENCE_PART = re.compile("[\u200d\u20e3\ufe0f\U0001f1e6-\U0001f1ff\U0001f3fb-
 _PART = "[\u200d\u20e3\ufe0f\U0001f3fb-\U0001f3ff\U000e0020-\U000e007f]"
 _SPLIT_SEQUENCE = re.compile(rf"[^ ](?: ?\u200d ?[^\x00-\x7f]| ?{_PART})+")
 _SPLIT_FLAG = re.compile("[\U0001f1e6-\U0001f1ff] ?[\U0001f1e6-\U0001f1ff]")
+# Text that was read in the wrong encoding holds one of these. Emoji, curly quotes, dashes and … do not, and
+# ftfy is slow.
+_MAYBE_MISREAD = re.compile(
+    "[\x80-\u200c\u200e-\u2012\u2015-\u2017\u201a\u201b\u201e-\u2025\u2027-\u25ff\ud800-\udfff\ufffd]"
+)
 # Combining marks are not word characters, so any long pile of them lies within such a run.
 _MAYBE_MARKS = re.compile(r"[^\w\x00-\x7f]{32,}")
 # Each round reads the whole text, and `&amp;amp;amp;...` could ask for thousands.
@@ -31,7 +36,8 @@ def clean_text(text: str) -> str:
         text = fixes.remove_terminal_escapes(text)
     if text.isascii():
         return " ".join(_INVISIBLE.sub("", text).split())
-    text = fixes.fix_c1_controls(ftfy.fix_encoding(fixes.fix_surrogates(text)))
+    if _MAYBE_MISREAD.search(text):
+        text = fixes.fix_c1_controls(ftfy.fix_encoding(fixes.fix_surrogates(text)))
     text = _MAYBE_MARKS.sub(_sort_marks, _INVISIBLE.sub("", text))
     text = " ".join(unicodedata.normalize("NFC", text).split())
     if _SEQUENCE_PART.search(text):

@@ -11,7 +11,7 @@ from typing import NamedTuple
 DELIMITERS = ",\t;|"
 _HEADER_WITHIN = 50
 # A quote that is still open after this many lines was a stray one.
-_MAX_RECORD_LINES = 5000
+MAX_RECORD_LINES = 5000
 
 _FORMULA = re.compile(r"[=@\t\r]|[+-](?![\d.]*$)")
 
@@ -150,7 +150,7 @@ class _Rewindable:
         return self
 
     def __next__(self) -> str:
-        if len(self.taken) >= _MAX_RECORD_LINES:
+        if len(self.taken) >= MAX_RECORD_LINES:
             raise csv.Error("unclosed quote")
         line = self._again.popleft() if self._again else next(self._lines)
         self.taken.append(line)

@@ -1,14 +1,22 @@
 """What is made from transitions: the PT corpus and the transition matrices."""
 
+from collections import Counter
 from itertools import product
+from typing import NamedTuple
 
-from pyspark.sql import DataFrame, Window
+from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from upturn.labels import LABELS
 from upturn.transitions.pairs import KINDS
 
-_CELL = ["role", "corpus", "kind", "from_label", "to_label"]
+
+class Cell(NamedTuple):
+    role: str | None
+    corpus: str
+    kind: str
+    from_label: str
+    to_label: str
 
 
 def pt_dialogues(labelled: DataFrame, rises: DataFrame) -> DataFrame:
@@ -22,8 +30,8 @@ def pt_dialogues(labelled: DataFrame, rises: DataFrame) -> DataFrame:
     )
 
 
-def transition_matrix(transitions: DataFrame, rises: DataFrame) -> DataFrame:
-    """All 36 cells, for each role. A pair that several branches of a thread share counts once."""
+def pair_counts(transitions: DataFrame, rises: DataFrame) -> Counter[Cell]:
+    """The matrices' cells that are not empty. A pair that several branches of a thread share counts once."""
     chosen = rises.select("dialogue_id", F.lit(True).alias("in_pt")).distinct()
     distinct_pairs = (
         transitions.join(chosen, "dialogue_id", "left")
@@ -31,12 +39,22 @@ def transition_matrix(transitions: DataFrame, rises: DataFrame) -> DataFrame:
         .agg(F.max("in_pt").alias("in_pt"))
     )
     corpus = F.explode(F.when(F.col("in_pt"), F.lit(["all", "pt"])).otherwise(F.lit(["all"])))
-    seen = distinct_pairs.withColumn("corpus", corpus).select(*_CELL, F.lit(1).alias("count"))
+    return counts_by_cell(distinct_pairs.withColumn("corpus", corpus).groupBy(*Cell._fields).count())
 
-    cells = ", ".join(map(repr, product(("all", "pt"), KINDS, LABELS, LABELS)))
-    zeros = transitions.sparkSession.sql(f"SELECT *, 0 AS count FROM VALUES {cells} AS cells({', '.join(_CELL[1:])})")
-    # With no transitions at all, the one role is null.
-    roles = transitions.agg(F.collect_set(F.struct("role")).alias("roles")).select(F.inline_outer("roles"))
-    counted = seen.unionByName(roles.crossJoin(zeros)).groupBy(_CELL).agg(F.sum("count").alias("count"))
-    row_total = F.sum("count").over(Window.partitionBy(_CELL[:-1]))
-    return counted.select(*_CELL, "count", F.try_divide("count", row_total).alias("probability"))
+
+def counts_by_cell(cells: DataFrame) -> Counter[Cell]:
+    return Counter({Cell(*cell): count for *cell, count in cells.select(*Cell._fields, "count").collect()})
+
+
+def transition_matrix(counts: Counter[Cell]) -> list[dict[str, object]]:
+    """All 36 cells, for each role. With no transitions at all, the one role is null."""
+    roles = {cell.role for cell, count in counts.items() if count} or {None}
+    rows = []
+    for role, corpus, kind, from_label in product(roles, ("all", "pt"), KINDS, LABELS):
+        cells = [Cell(role, corpus, kind, from_label, to_label) for to_label in LABELS]
+        total = sum(counts[cell] for cell in cells)
+        rows += [
+            cell._asdict() | {"count": counts[cell], "probability": counts[cell] / total if total else None}
+            for cell in cells
+        ]
+    return rows

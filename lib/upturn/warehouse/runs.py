@@ -109,7 +109,10 @@ class RunLog:
     def to_extend(self, run: StageRun) -> StageRun | None:
         """The stage's last run, if all that it wrote still holds, because its inputs have only grown."""
         last = self._intact(run)
-        grew = last and all(self.history(TABLES[name]).only_grew_since(at) for name, at in last.tables_read.items())
+        grew = last and all(
+            run.tables_read[name] == at or self.history(TABLES[name]).only_grew_since(at)
+            for name, at in last.tables_read.items()
+        )
         return last if grew else None
 
     def save_before_spending(self) -> None:

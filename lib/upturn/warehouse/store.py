@@ -37,6 +37,7 @@ _PROPERTIES = {
 }
 _COMMITS_BETWEEN_COMPACTIONS = 12
 _LOG = "_delta_log"
+FILE_NAME = "file_name"
 
 
 @cache
@@ -96,6 +97,14 @@ class Warehouse:
     def read(self, table: Table) -> DataFrame:
         """The table; with no rows, if it has not been written yet."""
         return _shaped(table, self.spark.table(self.identifier(table))) if self.exists(table) else self.frame(table, [])
+
+    def read_with_file_names(self, table: Table) -> DataFrame:
+        stored = self.spark.table(self.identifier(table))
+        return _shaped(table, stored.select("*", F.col("_metadata.file_name").alias(FILE_NAME)))
+
+    def file_names(self, table: Table, version: int) -> list[str]:
+        rows = self.spark.sql(f"SELECT * FROM {self.identifier(table)} VERSION AS OF {version:d}")
+        return [path.rpartition("/")[2] for path in rows.inputFiles()]
 
     def read_version(self, table: Table, version: int) -> DataFrame:
         if version == self.history(table).version:

@@ -56,15 +56,19 @@ _VIEWS = (
         "Counts of dialogues, turns and words, as in Table 4 of the PT paper (arXiv 2208.04565), for `all` dialogues "
         "and the `pt` ones. `source` is null for all sources together",
         """
-        SELECT corpus, source, count(DISTINCT dialogue_id) AS dialogues, count(*) AS utterances,
-               count(*) / count(DISTINCT dialogue_id) AS utterances_per_dialogue,
-               avg(words) AS words_per_utterance,
-               sum(words) / count(DISTINCT dialogue_id) AS words_per_dialogue
+        SELECT corpus, source, count(DISTINCT dialogue_id) AS dialogues, sum(turns) AS utterances,
+               sum(turns) / count(DISTINCT dialogue_id) AS utterances_per_dialogue,
+               sum(turns + spaces) / sum(turns) AS words_per_utterance,
+               sum(turns + spaces) / count(DISTINCT dialogue_id) AS words_per_dialogue
         FROM (
-          SELECT 'all' AS corpus, source, dialogue_id, size(split(text, ' ')) AS words FROM {turns}
-          UNION ALL
-          SELECT 'pt', source, dialogue_id, size(split(said, ' '))
-          FROM {pt_dialogues} LATERAL VIEW explode(turns.text) AS said
+          SELECT corpus, source, dialogue_id, count(*) AS turns,
+                 sum(octet_length(text) - octet_length(replace(text, ' '))) AS spaces
+          FROM (
+            SELECT 'all' AS corpus, source, dialogue_id, text FROM {turns}
+            UNION ALL
+            SELECT 'pt', source, dialogue_id, explode(turns.text) FROM {pt_dialogues}
+          )
+          GROUP BY corpus, source, dialogue_id
         )
         GROUP BY GROUPING SETS ((corpus, source), (corpus))
         """,
