@@ -39,7 +39,7 @@ def fine_tuning(setup):
     plain, grouped, ours = setup.medians(
         lambda: freed(trainer_rate(name, examples, steps, grouped=False)),
         lambda: freed(trainer_rate(name, examples, steps, grouped=True)),
-        lambda: freed(upturn_rate(name, examples, steps)),
+        lambda: freed(upturn_rate(setup, name, examples, steps)),
     )
     work = "Fine-tuning DialoGPT-large's shape, GPU"
     if not ON_GPU:
@@ -49,7 +49,7 @@ def fine_tuning(setup):
     yield Row(work, f"{peer:,.0f} tokens/s", f"{ours:,.0f} tokens/s", f"{ours / peer:.2f}x", remark)
 
 
-def upturn_rate(name, examples, steps):
+def upturn_rate(setup, name, examples, steps):
     """Two passes over the same steps. The first compiles, and is not timed."""
     stepper = Stepper(load_model(name, DEVICE, torch.float32), SETTINGS, SETTINGS.max_length, Ranks(DEVICE))
     batches = [step_indices(len(examples), SETTINGS.batch_dialogues, 0, step) for step in range(steps)]
@@ -58,6 +58,7 @@ def upturn_rate(name, examples, steps):
         for indices in chosen:
             stepper.step([examples[index] for index in indices], SETTINGS.learning_rate)
         times.append(now())
+    setup.profile("fine_tuning", stepper.step, [examples[index] for index in batches[0]], SETTINGS.learning_rate)
     return sum(examples.lengths[indices].sum() for indices in batches) / (times[1] - times[0])
 
 

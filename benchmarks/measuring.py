@@ -5,6 +5,7 @@ import sys
 import tempfile
 import time
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from statistics import median
 from typing import NamedTuple
@@ -25,12 +26,26 @@ class Setup:
     model: str
     bert_tokenizer: str
     gpt2: str
+    # Where the GPU rows write their profiles.
+    profiles: Path | None
 
     def size(self, full):
         return max(round(full * self.scale), 1)
 
     def new_folder(self):
         return Path(tempfile.mkdtemp(dir=self.scratch))
+
+    def profile(self, name, function, *arguments):
+        """Write where one more call's time goes, on the host and on the GPU."""
+        if self.profiles:
+            import torch
+
+            with torch.profiler.profile() as profile:
+                function(*arguments)
+            orders = ("self_device_time_total", "self_cpu_time_total")
+            self.profiles.mkdir(parents=True, exist_ok=True)
+            tables = (profile.key_averages().table(sort_by=order, row_limit=25) for order in orders)
+            (self.profiles / f"{name}.txt").write_text("\n".join(tables))
 
     def medians(self, *contenders):
         """Each function's median result. They take turns, so that a slow minute of the machine hits all alike."""
@@ -83,6 +98,17 @@ def command(*arguments, status=0, watch_memory=False, cwd=None):
         if process.returncode != status:
             sys.exit(f"{arguments} failed:\n{errors.read()}")
         return Finished(elapsed, output.read(), peak / 1e9)
+
+
+@cache
+def format_one(scratch):
+    """The command of the release that wrote format 1, from this repository's history. It has run once."""
+    archive = subprocess.run(["git", "archive", "ff8095a", "lib"], cwd=HERE.parent, capture_output=True, check=True)
+    (folder := scratch / "format one").mkdir()
+    subprocess.run(["tar", "-x"], input=archive.stdout, cwd=folder, check=True)
+    upturn = ("env", f"PYTHONPATH={folder}/lib", *UPTURN)
+    command(*upturn, "run", cwd=folder)
+    return upturn
 
 
 def _tree_bytes(pid):

@@ -53,3 +53,4 @@ def replies(setup):
         histories = [each[:turns] for each in conversations(setup, setup.repeats + 1)]
         peer, own = (median([timed(reply, history) for history in histories][1:]) for reply in (stock, ours.reply))
         yield Row(f"{work}, after {turns} turn(s)", f"{peer:.2f} s", f"{own:.2f} s", f"{peer / own:.2f}x")
+    setup.profile("replies", ours.reply, histories[-1])

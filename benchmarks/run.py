@@ -19,18 +19,22 @@ BENCHMARKS = {
     "make_run": "whole_jobs",
     "emoji_speed": "emoji_speed",
     "duplicates": "cpu_labels",
+    "onnx_peer": "onnx_peer",
     "classify": "cpu_labels",
     "label": "cpu_labels",
     "gpu_labels": "gpu_labels",
+    "gpu_judge": "gpu_labels",
     "fine_tuning": "fine_tuning",
     "replies": "replies",
     "nightly": "whole_jobs",
-    "scale": "scale",
+    "given_labels": "scale",
+    "large_night": "scale",
+    "one_file": "scale",
     "export_scale": "export_scale",
     "llm_quota": "llm",
     "llm_fan_out": "llm",
 }
-NEED_SET_UP = {"make_run", "classify", "label", "nightly", "scale"}
+NEED_SET_UP = {"make_run", "classify", "label", "nightly", "given_labels", "large_night", "one_file"}
 
 
 def hardware():
@@ -58,6 +62,7 @@ def main():
     parser.add_argument("--model", default="default", help="the classifier for the CPU")
     parser.add_argument("--bert-tokenizer", default="google-bert/bert-base-cased")
     parser.add_argument("--gpt2", default="distilbert/distilgpt2", help="on a GPU, only its tokenizer is used")
+    parser.add_argument("--profiles", type=Path, metavar="FOLDER", help="profile the GPU rows too, into this folder")
     options = vars(parser.parse_args())
     names, files = options.pop("names") or list(BENCHMARKS), options.pop("texts") or [SAMPLE]
     if unknown := set(names) - BENCHMARKS.keys():

@@ -4,7 +4,7 @@ import sys
 from statistics import median
 
 from corpora import PAPER_TURNS, distinct_texts, write_turns
-from measuring import HERE, UPTURN, Row, command
+from measuring import HERE, UPTURN, Row, command, format_one
 
 
 def first_answer(setup):
@@ -18,11 +18,14 @@ def first_answer(setup):
 
 def make_run(setup):
     """What `make run` runs, into a new warehouse each time."""
-    peer, ours = setup.medians(
+    earlier = format_one(setup.scratch)
+    bare, peer, ours = setup.medians(
         lambda: command(sys.executable, HERE / "peers/session.py", setup.new_folder()).seconds,
+        lambda: command(*earlier, "run", cwd=setup.new_folder()).seconds,
         lambda: command(*UPTURN, "run", cwd=setup.new_folder()).seconds,
     )
-    yield Row("`make run`", f"{peer:.1f} s", f"{ours:.1f} s", f"{ours / peer:.2f}x its time")
+    remark = f"starting Spark and writing one table takes {bare:.1f} s"
+    yield Row("`make run`", f"{peer:.1f} s", f"{ours:.1f} s", f"{ours / peer:.2f}x its time", remark)
 
 
 def nightly(setup):
