@@ -16,32 +16,40 @@ IS_COUNTED = "outcome IS NOT NULL AND NOT is_repeat"
 
 def runs(turns: DataFrame) -> DataFrame:
     """A row for each run of consecutive turns by one known speaker, with those `turns` in order."""
-    placed = with_stretches(turns).where(F.col("speaker").isNotNull())
-    own_turns = Window.partitionBy("dialogue_id", "stretch", "speaker").orderBy("turn_index")
-    numbered = placed.withColumn("run", F.col("turn_index") - F.row_number().over(own_turns))
+    in_dialogue = Window.partitionBy("dialogue_id").orderBy("turn_index")
+    goes_on = (F.lag("speaker").over(in_dialogue) == F.col("speaker")) & (
+        F.lag("turn_index").over(in_dialogue) == F.col("turn_index") - 1
+    )
+    placed = with_stretches(turns.withColumn("goes_on", F.coalesce(goes_on, F.lit(False))))
+    numbered = placed.withColumn(
+        "run", F.count_if(~F.col("goes_on")).over(in_dialogue.rowsBetween(Window.unboundedPreceding, 0))
+    )
     turn = F.struct("turn_index", *turns.drop("dialogue_id", "turn_index", "speaker").columns)
     in_order = F.array_sort(F.collect_list(turn), lambda a, b: (a["turn_index"] - b["turn_index"]).cast("int"))
-    return numbered.groupBy("dialogue_id", "stretch", "speaker", "run").agg(in_order.alias("turns")).drop("run")
+    known = numbered.where(F.col("speaker").isNotNull())
+    return known.groupBy("dialogue_id", "stretch", "speaker", "run").agg(in_order.alias("turns")).drop("run")
 
 
 def with_neighbours(spoken: DataFrame) -> DataFrame:
     """Each run as `after`, with its speaker's last run as `before`, and the run just ahead of it as `reply`."""
-    start = F.col("turns")[0]["turn_index"]
     this = F.struct(
         F.col("turns")[0].dropFields("text").alias("first"),
         F.element_at("turns", -1).dropFields("text").alias("last"),
         F.array_join("turns.text", " ").alias("text"),
-        (start == F.max(start).over(Window.partitionBy("dialogue_id", "speaker"))).alias("is_final"),
-        *spoken.drop("dialogue_id", "stretch", "turns").columns,
+        *spoken.drop("dialogue_id", "turns").columns,
     )
-    unbroken = Window.partitionBy("dialogue_id", "stretch").orderBy("start")
-    own = Window.partitionBy("dialogue_id", "stretch", "after.speaker").orderBy("start")
-    return spoken.select("dialogue_id", "stretch", start.alias("start"), this.alias("after")).select(
-        "dialogue_id",
-        F.lag("after").over(own).alias("before"),
-        F.lag("after").over(unbroken).alias("reply"),
-        "after",
+    placed = spoken.select(
+        "dialogue_id", "speaker", F.col("turns")[0]["turn_index"].alias("start"), this.alias("after")
     )
+    own, everyone = (Window.partitionBy(*by).orderBy("start") for by in (["dialogue_id", "speaker"], ["dialogue_id"]))
+    paired = placed.withColumns({"before": F.lag("after").over(own), "is_final": F.lead("start").over(own).isNull()})
+    both = paired.withColumns(
+        {"reply": F.lag("after").over(everyone), "reply_is_final": F.lag("is_final").over(everyone)}
+    )
+    unbroken = (
+        F.when(F.col(f"{run}.stretch") == F.col("after.stretch"), F.col(run)).alias(run) for run in ("before", "reply")
+    )
+    return both.select("dialogue_id", *unbroken, "after", "reply_is_final")
 
 
 def exchanges(neighbours: DataFrame) -> DataFrame:
@@ -76,7 +84,7 @@ def helpers_replies(neighbours: DataFrame) -> DataFrame:
     )
     # In a thread, they may have gone on in any branch.
     return answers.groupBy(F.col("after.first.turn_key").alias("turn_key")).agg(
-        F.min("after.features").alias("features"), F.max(~F.col("reply.is_final")).alias("spoke_again")
+        F.min("after.features").alias("features"), F.max(~F.col("reply_is_final")).alias("spoke_again")
     )
 
 

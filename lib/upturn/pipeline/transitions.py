@@ -13,8 +13,9 @@ from upturn.exchanges import finding
 from upturn.exchanges.judge import default_judge, judge_encoder
 from upturn.exchanges.udfs import SCORES, judged
 from upturn.pipeline.judging import adapted_judge, labelled_turns, runs_with_features, verdicts, with_vectors
-from upturn.pipeline.kinds import fit_kinds, recount_kinds, stored_kinds, with_kinds, write_kinds
+from upturn.pipeline.kinds import Kind, fit_kinds, recount_kinds, stored_kinds, with_kinds, write_kinds
 from upturn.progress import note, working
+from upturn.spark.concurrency import at_once
 from upturn.spark.keys import Keys
 from upturn.spark.rows import materialised
 from upturn.transitions.corpus import Cell, counts_by_cell, pair_counts, pt_dialogues, transition_matrix
@@ -56,19 +57,12 @@ def transitions(log: RunLog, settings: Settings) -> StageRun:
         # The matrices are sums over dialogues, so a part's old share of them is taken off, and its new one added.
         others = Counter[Cell]() if part.is_whole else counts_by_cell(warehouse.read(TRANSITION_MATRIX)) - _pairs(part)
         if chosen.rule == "judged":
-            run.counts["texts_read"] = _write_judged(part, settings.sentiment, chosen)
+            kinds, run.counts["texts_read"] = _write_judged(part, settings.sentiment, chosen)
         else:
+            kinds = None
             _write_by_labels(part, chosen.rule)
-            recount_kinds(warehouse)
         with working("Finding transitions"):
-            _write_corpus(part, others)
-        is_rise = F.col("outcome") == "rise"
-        totals = warehouse.read(EXCHANGES).agg(
-            F.count_if(~F.col("is_repeat")).alias("exchanges"),
-            F.count_if(is_rise & ~F.col("is_repeat")).alias("rises"),
-            F.count_distinct(F.when(is_rise, F.col("dialogue_id"))).alias("pt_dialogues"),
-        )
-        run.counts |= totals.collect()[0].asDict()
+            run.counts |= _write_corpus(part, others, kinds)
     return run
 
 
@@ -84,10 +78,10 @@ def last_settings(log: RunLog, settings: Settings) -> Settings:
 def rebuild_transitions(log: RunLog) -> None:
     """From the turns that still have labels, and the exchanges that are left."""
     warehouse = log.warehouse
+    log.save_before_spending()
     if not warehouse.exists(EXCHANGES):
         _write_by_labels(Part(warehouse), last_settings(log, Settings()).transitions.rule)
-    recount_kinds(warehouse)
-    _write_corpus(Part(warehouse), Counter())
+    _write_corpus(Part(warehouse), Counter(), None)
 
 
 def _grown_part(log: RunLog, run: StageRun) -> Part:
@@ -111,8 +105,8 @@ def _size_class(turns: int | None) -> int | None:
     return int(math.log(turns, 1.25)) if turns else None
 
 
-def _write_judged(part: Part, sentiment: Sentiment, chosen: Transitions) -> int:
-    """Returns how many texts the encoder had to read."""
+def _write_judged(part: Part, sentiment: Sentiment, chosen: Transitions) -> tuple[dict[int, Kind], int]:
+    """Returns the kinds of reply, and how many texts the encoder had to read."""
     warehouse = part.warehouse
     turns, texts_read = with_vectors(warehouse, labelled_turns(part), sentiment)
     with working("Judging exchanges"):
@@ -120,8 +114,7 @@ def _write_judged(part: Part, sentiment: Sentiment, chosen: Transitions) -> int:
         found = finding.exchanges(neighbours)
         kinds = fit_kinds(found, neighbours) if part.is_whole else stored_kinds(warehouse)
         _write_exchanges(part, judged(with_kinds(found, kinds), adapted_judge(warehouse), chosen))
-        write_kinds(warehouse, kinds)
-    return texts_read
+    return kinds, texts_read
 
 
 def _write_by_labels(part: Part, rule: Rule) -> None:
@@ -134,12 +127,30 @@ def _write_exchanges(part: Part, found: DataFrame) -> None:
     part.replace(EXCHANGES, finding.with_outcomes(found, verdicts(part.warehouse)))
 
 
-def _write_corpus(part: Part, other_pairs: Counter[Cell]) -> None:
+def _write_corpus(part: Part, other_pairs: Counter[Cell], kinds: dict[int, Kind] | None) -> dict[str, int]:
+    """All that follows from the stored exchanges. Returns their totals."""
     warehouse, labelled, rises = part.warehouse, labelled_turns(part), _rises(part)
-    part.replace(TRANSITIONS, find_transitions(labelled, rises))
-    matrix = transition_matrix(other_pairs + _pairs(part))
-    warehouse.replace(TRANSITION_MATRIX, warehouse.frame(TRANSITION_MATRIX, matrix))
-    part.replace(PT_DIALOGUES, pt_dialogues(labelled, rises))
+
+    def write_pairs() -> None:
+        part.replace(TRANSITIONS, find_transitions(labelled, rises))
+        matrix = transition_matrix(other_pairs + _pairs(part))
+        warehouse.replace(TRANSITION_MATRIX, warehouse.frame(TRANSITION_MATRIX, matrix))
+
+    is_rise = F.col("outcome") == "rise"
+    totals = warehouse.read(EXCHANGES).agg(
+        F.count_if(~F.col("is_repeat")).alias("exchanges"),
+        F.count_if(is_rise & ~F.col("is_repeat")).alias("rises"),
+        F.count_distinct(F.when(is_rise, F.col("dialogue_id"))).alias("pt_dialogues"),
+    )
+    counts: dict[str, int] = {}
+    at_once(
+        warehouse.spark,
+        write_pairs,
+        lambda: recount_kinds(warehouse) if kinds is None else write_kinds(warehouse, kinds),
+        lambda: part.replace(PT_DIALOGUES, pt_dialogues(labelled, rises)),
+        lambda: counts.update(totals.collect()[0].asDict()),
+    )
+    return counts
 
 
 def _rises(part: Part) -> DataFrame:

@@ -9,6 +9,7 @@ from pyspark.sql import DataFrame
 from upturn.exchanges.rates import FEWEST_TO_RANK
 from upturn.exchanges.sampling import Accuracy
 from upturn.report import questions
+from upturn.spark.concurrency import at_once
 from upturn.text.names import mask_people, speaker_names
 from upturn.text.tidying import tidy
 
@@ -27,10 +28,10 @@ class Facts:
     def gather(
         cls, query: Callable[[str], DataFrame], has_table: Callable[[str], bool], accuracy: Accuracy | None
     ) -> "Facts":
-        parts = {
-            name: [row.asDict(recursive=True) for row in query(statement).collect()] if has_table(table) else []
-            for name, (table, statement) in questions.PARTS.items()
-        }
+        asked = {name: query(statement) for name, (table, statement) in questions.PARTS.items() if has_table(table)}
+        answers = at_once(asked["funnel"].sparkSession, *(rows.collect for rows in asked.values()))
+        parts: dict[str, Rows] = {name: [] for name in questions.PARTS}
+        parts |= {name: [row.asDict(recursive=True) for row in rows] for name, rows in zip(asked, answers, strict=True)}
         for example in parts["examples"]:
             known = speaker_names((each["speaker"], each["role"]) for each in example.pop("speakers"))
             for part, role in (

@@ -89,7 +89,7 @@ class _Grid(NamedTuple):
         return cls(*(_on_device(part, device) for part in parts))
 
     def spread(self, rows: Tensor) -> Tensor:
-        return rows.index_select(0, self.places.flatten()).unflatten(0, self.places.shape)
+        return rows.index_select(0, self.places.flatten()).view(*self.places.shape, -1)
 
     def mean(self, rows: Tensor) -> Tensor:
         shares = self.is_real / self.is_real.sum(1, keepdim=True)

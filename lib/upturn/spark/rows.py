@@ -1,5 +1,6 @@
 """Run a plain Python generator over a DataFrame's rows, a partition at a time, through Arrow."""
 
+import gc
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from inspect import signature
@@ -17,6 +18,8 @@ from pyspark.sql.types import StructType
 from upturn.spark.connect import is_connect, written_out
 
 _BATCH_ROWS = 5000
+# A batch is many small tuples with no cycles, which the collector would otherwise walk after every 700.
+_OBJECTS_BETWEEN_COLLECTIONS = 200_000
 # Spark 4.2 asks for the time zone, where earlier releases assume it.
 _IN_UTC: dict[str, Any] = {"timezone": "UTC"} if "timezone" in signature(to_arrow_schema).parameters else {}
 
@@ -52,6 +55,7 @@ def map_rows(
     arrow = to_arrow_schema(struct, **_IN_UTC)
 
     def run(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+        gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
         rows = (row for batch in batches for row in zip(*map(_values, batch.columns), strict=True))
         results = iter(function(rows))
         while chunk := list(islice(results, _BATCH_ROWS)):
@@ -80,6 +84,8 @@ def struct_udf(function: Callable[..., object], schema: str) -> Callable[..., Co
 
 
 def _values(column: pa.Array) -> list[Any]:
+    if column.null_count == len(column):
+        return [None] * len(column)
     # NumPy is the faster way out of Arrow, but would turn numbers into floats wherever one is null.
     is_text = pa.types.is_string(column.type) or pa.types.is_binary(column.type)
     if is_text or (pa.types.is_primitive(column.type) and not column.null_count):
