@@ -89,13 +89,15 @@ class Asker:
         """Store a reply or a failure for each (request_key, body, subject), as far as the cap allows."""
         self._journal.check_writable()
         self._journal.fold()
+        is_first = not self._warehouse.exists(LLM_CALLS)
         self._warehouse.ensure(LLM_CALLS)
         spent, counts = self.budget.spent, Counter[str]()
         batches = Batches(self._log, self.endpoint, task, self._journal, counts)
         try:
             batches.collect()
-            self._adopt_former_keys(requests)
-            self._check_failures(requests, task, FAILURES_BEFORE_ANY_ANSWER, self.endpoint.settings.retry_failures)
+            if not is_first:
+                self._adopt_former_keys(requests)
+                self._check_failures(requests, task, FAILURES_BEFORE_ANY_ANSWER, self.endpoint.settings.retry_failures)
             missing = without_names(self._missing(requests, task), self._warehouse.read(TURNS))
             if self.endpoint.settings.mode == "batch":
                 capped = batches.submit(missing, self.budget)
@@ -138,12 +140,10 @@ class Asker:
         """Describe the requests that have failed for good. It is an error if there are so many, and no answer at
         all.
         """
+        if (lasting := self._lasting_failures(task)).isEmpty():
+            return None
         keys, answered = requests.select("request_key"), answers(self._warehouse)
-        failed = (
-            self._lasting_failures(task)
-            .join(keys, "request_key", "left_semi")
-            .join(answered, "request_key", "left_anti")
-        )
+        failed = lasting.join(keys, "request_key", "left_semi").join(answered, "request_key", "left_anti")
         count, error = failed.agg(F.count_distinct("request_key"), F.mode("error")).collect()[0]
         if not count:
             return None
