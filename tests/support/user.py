@@ -5,6 +5,7 @@ import os
 import re
 from collections import defaultdict
 
+import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from deltalake import DeltaTable
@@ -13,11 +14,9 @@ from upturn.cli import main
 
 
 def read_table(warehouse, table):
-    return (
-        DeltaTable((warehouse / table).as_uri())
-        .to_pyarrow_table(engine="datafusion")
-        .to_pylist(maps_as_pydicts="strict")
-    )
+    stored = DeltaTable((warehouse / table).as_uri()).to_pyarrow_table(engine="datafusion")
+    maps = [field.name for field in stored.schema if pa.types.is_map(field.type)]
+    return [row | {name: dict(row[name]) for name in maps if row[name] is not None} for row in stored.to_pylist()]
 
 
 def contents(warehouse, tables, without=()):
