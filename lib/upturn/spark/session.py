@@ -37,6 +37,8 @@ if sys.platform == "linux":
     _JAVA_OPTIONS += " -Djdk.lang.Process.launchMechanism=VFORK"
 # A small job ends before compiling, replanning and skipping files have paid for themselves.
 _SMALL_JOB_JAVA_OPTIONS = "-XX:TieredStopAtLevel=1"
+# With few cores, Java's optimising compiler takes one from the job. Inlining less makes its work much shorter.
+_FEW_CORES, _FEW_CORES_JAVA_OPTIONS = 4, "-XX:MaxInlineLevel=6 -XX:FreqInlineSize=120 -XX:InlineSmallCode=1000"
 _SMALL_JOB = {
     "spark.sql.codegen.wholeStage": "false",
     "spark.sql.codegen.factoryMode": "NO_CODEGEN",
@@ -167,6 +169,7 @@ def _embedded(own_conf: dict[str, str], small_job: bool, with_metastore: bool) -
     conf["spark.driver.extraClassPath"] = os.pathsep.join(jars)
     _class_archives.append(archive := ClassArchive(Path(java), [*map(Path, jars), _spark_home() / "jars"]))
     options = [_JAVA_OPTIONS, archive.java_option(), _SMALL_JOB_JAVA_OPTIONS * small_job]
+    options.append(_FEW_CORES_JAVA_OPTIONS * (machine.cores() <= _FEW_CORES))
     conf.setdefault("spark.driver.defaultJavaOptions", " ".join(options))
     if with_metastore:
         conf |= _metastore_conf(Path(conf.get("spark.sql.warehouse.dir", "spark-warehouse")).resolve())
