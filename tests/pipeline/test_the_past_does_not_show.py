@@ -79,6 +79,7 @@ def test_cut_reordered_truncated_corrupted_and_repeated(user, seed):
             doomed = [
                 rng.choice(sorted({turn["original_id"] for turn in whole if turn["text"].startswith(kind)}))
                 for kind in ("numbered", "timed")
+                if any(kind in name for name in nights[0] | nights[1])
             ]
             user.run("forget", "--source=in", *(f"--dialogue={name}" for name in doomed))
             user.run("run", sentiment__vote="given")
