@@ -58,7 +58,8 @@ class Export(Section):
     """The model for that check: any classifier with a class named toxic or offensive."""
 
     max_similarity: float = Field(default=0.7, ge=0.3, le=1)
-    """Of two rows that have this share of their text in common, leave out the weaker. 1 leaves out only exact copies.
+    """Of two rows that have this share of their text in common, leave out the one that the judge is less sure of. 1
+    leaves out only exact copies.
     """
 
     max_same_reply: int = Field(default=3, ge=0)

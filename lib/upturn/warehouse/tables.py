@@ -105,7 +105,7 @@ INPUT_FILES = _table(
     _SOURCE,
     ("path", "string", "Where the file was; null once its source is forgotten"),
     ("bytes", "bigint", "Its size"),
-    ("format_version", "int", "Of the release that read it. A later format reads the file once more"),
+    ("format_version", "int", "The table format under which it was read. After an upgrade, ingest reads it once more"),
 )
 FORGOTTEN = _table(
     "forgotten",
@@ -113,7 +113,7 @@ FORGOTTEN = _table(
     [Keep("It holds no words and no names")],
     _DIALOGUE,
     _INDEX,
-    ("turn_key", "string", "The turn's key"),
+    ("turn_key", "string", "Its `turn_key` in `turns`, before it was forgotten"),
     ("is_last", "boolean", "Whether it was the dialogue's last turn"),
     ("id_key", "string", "A hash of the input's id for the dialogue"),
     ("text_key", "string", "A hash of the turn's text; null for a post"),
@@ -154,7 +154,8 @@ TURN_SENTIMENT = _table(
     (
         "label_source",
         "string",
-        "`both`, `model`, `emoji` or `given`; with no label, `disagreed`, `unsure` or `no_vote`",
+        "Who gave the label: the `model`, the `emoji`, `both`, or the input (`given`). Or why there is none: those two "
+        "`disagreed`, the model was `unsure`, or a voter that was needed gave `no_vote`",
     ),
 )
 TRANSITIONS = _table(
@@ -261,7 +262,7 @@ REPLY_KINDS = _table(
     ),
     ("verdict", "string", "`better` or `worse` than other replies; `unclear`; or `too few`, under 30 exchanges"),
     ("no_answer_share", "double", "Of all its replies, the share after which the person never spoke again"),
-    ("centre", "array<float>", "Its place among the judge's meaning vectors. A new reply goes to the nearest"),
+    ("centre", "array<float>", "The mean embedding of its replies. A new reply joins the kind whose centre is nearest"),
 )
 
 REVIEWS = _table(
@@ -278,7 +279,7 @@ REVIEWS = _table(
         "When the verdict was stored. Of an exchange's reviews, the latest by a person counts; with none by a "
         "person, the latest by an LLM",
     ),
-    ("p_rise_held_out", "float", "By an adapted judge that was fitted without this review"),
+    ("p_rise_held_out", "float", "After `adapt`, the `p_rise` from a judge that was fitted without this review"),
 )
 
 ADAPTATIONS = _table(
@@ -294,7 +295,7 @@ ADAPTATIONS = _table(
     ("judge_key", "string", "A hash of the bundled judge that it corrects"),
     ("examples", "bigint", "Reviews for the judge; judged exchanges for the scorer"),
     ("before", "double", "The bundled model's average precision on them"),
-    ("after", "double", "The adapted model's, cross-validated"),
+    ("after", "double", "The adapted model's average precision on them, cross-validated"),
     ("correction", "array<float>", "The weights; null if they were no better, and so are not used"),
 )
 PT_DIALOGUES = _table(
@@ -336,7 +337,7 @@ LLM_BATCHES = _table(
     "One row for each step in the life of a Batch API job",
     [Keep("It holds only hashes of requests")],
     ("submission", "string", "upturn's name for the job, also sent as its metadata"),
-    ("state", "string", "`submitting`, `submitted` or `closed`"),
+    ("state", "string", "`submitting` (about to be sent), `submitted` (the server has it) or `closed` (over)"),
     ("batch_id", "string", "The server's name for the job"),
     ("purpose", "string", "The stage that asked"),
     ("model", "string", "The model that was asked"),
@@ -378,7 +379,7 @@ _EXPANSION = (
         "The commonsense relation that the expansion was asked to express, such as `xReact` (how the replier feels)",
     ),
     ("model", "string", "The model that wrote it"),
-    ("mode", "string", "`zero_shot` or `one_shot`"),
+    ("mode", "string", "`one_shot` if the prompt had an example for each relation; else `zero_shot`"),
 )
 _EXPANSION_KEY = ("expansion_key", "string", "A hash of the expansion's place, model, mode and text")
 _RANKER = ("ranker", "string", "The model that ranked, or `accent`")
@@ -424,7 +425,7 @@ RANKING_FAILURES = _table(
     [_WITH_DIALOGUE],
     *_EXPANSION,
     _RANKER,
-    ("error", "string", "Why"),
+    ("error", "string", "Why the expansion could not be ranked"),
     _EXPANSION_KEY,
 )
 RANKING_METRICS = _table(
@@ -517,10 +518,10 @@ EXPORT_DROPPED = _table(
     [_WITH_DIALOGUE],
     ("destination", "string", "The export's folder, as it was typed"),
     ("reason", "string", "Why it was left out"),
-    ("origin", "string", "`pt`, `source` or `expansion`"),
+    ("origin", "string", "Why it was a candidate: a judged exchange (`pt`), a whole `source`, or an `expansion`"),
     _SOURCE,
     _DIALOGUE,
-    ("reply_turn", "int", "Its last reply"),
+    ("reply_turn", "int", "The `turn_index` of its last reply"),
     ("reply", "string", "That reply, as it would have been written; null if there was no example to write"),
 )
 
@@ -530,7 +531,12 @@ RUNS = _table(
     [Keep("It holds settings, paths and counts")],
     ("run_id", "string", "Shared by the stages of one command"),
     ("stage", "string", "The stage's name"),
-    ("status", "string", "`succeeded`, `unchanged`, `capped`, `failed`, `running` or `interrupted`"),
+    (
+        "status",
+        "string",
+        "`succeeded`, `failed`, `running`, `interrupted`, `unchanged` (it had nothing new to do) or `capped` (it "
+        "stopped at the cost cap)",
+    ),
     ("started_at", "timestamp", "When it began"),
     ("finished_at", "timestamp", "When it ended"),
     ("settings", "string", "The stage's settings as JSON, without secrets"),

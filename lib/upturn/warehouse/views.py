@@ -97,8 +97,8 @@ _VIEWS = (
     ),
     View(
         "relation_lift",
-        "For each model, mode and relation: its mean `expected_rise`, and `lift`, how far that is above the other "
-        "relations' for the same turns, with its standard `error`",
+        "For each model, mode and relation: its mean `expected_rise`, and `lift`, how far that is above the mean of "
+        "all relations for the same turns, with its standard `error`",
         """
         SELECT model, mode, relation, count(*) AS n, avg(expected_rise) AS expected_rise, avg(lift) AS lift,
                stddev(lift) / sqrt(count(*)) AS error
