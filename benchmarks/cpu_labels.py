@@ -3,6 +3,8 @@
 import json
 import shutil
 import sys
+import warnings
+from dataclasses import replace
 from functools import cache
 
 import torch
@@ -42,15 +44,15 @@ def label(setup):
     model, classes = stock_model(setup.model, setup.scratch)
     size = best_batch_size(setup, threads=1)
     for count in (300, setup.size(20_000)):
-        yield _label_row(setup, count, model, classes, size)
+        yield from _label_rows(setup, count, model, classes, size)
 
 
-def _label_row(setup, count, model, classes, size):
+def _label_rows(setup, count, model, classes, size):
     folder = setup.new_folder()
     turns = write_turns(folder / "turns.csv", distinct_texts(setup.lines, count))
     command(*UPTURN, "ingest", turns, f"--warehouse={folder}/ingested")
 
-    def peer():
+    def peer(model=model):
         shutil.rmtree(folder / "peer", ignore_errors=True)
         script = HERE / "peers/label.py"
         return command(sys.executable, script, model, folder / "ingested/turns", folder / "peer", size).seconds
@@ -63,7 +65,9 @@ def _label_row(setup, count, model, classes, size):
     times = setup.medians(peer, ours)
     expected = [classes[name] for name in column(folder / "peer", "label")]
     remark = f"batch {size}; {agreement(expected, column(folder / 'ours/turn_sentiment', 'model_label'))}"
-    return rates(f"`label`, {count:,} turns", count, "turns/s", *times, remark)
+    yield rates(f"`label`, {count:,} turns", count, "turns/s", *times, remark)
+    whole = peer(stock_model(setup.model, setup.scratch, all_layers=True)[0])
+    yield rates("The same, if the peer has all the base model's layers", count, "turns/s", whole, times[1], "once")
 
 
 def duplicates(setup):
@@ -90,12 +94,16 @@ def cpu_settings(setup):
 
 
 @cache
-def stock_model(name, scratch):
-    """The model with its adapter merged in, so that the peer need not load peft; and its classes' labels."""
+def stock_model(name, scratch, all_layers=False):
+    """The model with its adapter merged in, so that the peer need not load peft; and its classes' labels.
+
+    With `all_layers`, those of the base model that an adapter leaves out are put back. That is good for timing only.
+    """
     settings = Sentiment(model=name)
     spec = resolve_model(settings)
-    model = load_pretrained(spec, settings, torch.device("cpu")).model
-    model.save_pretrained(folder := scratch / "stock")
+    with warnings.catch_warnings(action="ignore"):
+        model = load_pretrained(replace(spec, layers=None) if all_layers else spec, settings, torch.device("cpu")).model
+    model.save_pretrained(folder := scratch / f"stock-{all_layers}")
     transformers.AutoTokenizer.from_pretrained(spec.folders[0]).save_pretrained(folder)
     return folder, {name: spec.classes[index] for index, name in model.config.id2label.items()}
 

@@ -25,8 +25,9 @@ def onnx_peer(setup):
     folder, classes = stock_model(setup.model, setup.scratch)
     tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
     session, names = optimised_int8(folder, tokenizer, setup.new_folder())
+    whole, _ = optimised_int8(stock_model(setup.model, setup.scratch, True)[0], tokenizer, setup.new_folder())
 
-    def peer(texts, size):
+    def peer(texts, size, session=session):
         ids = tokenizer(texts, truncation=True, max_length=256)["input_ids"]
         order, best = np.argsort(list(map(len, ids))), np.zeros(len(texts), int)
         for rows in np.array_split(order, -(-len(order) // size)):
@@ -47,8 +48,11 @@ def onnx_peer(setup):
         f"and upturn {agreement(exact, default(words[:3000]))}"
     )
     for texts in (words[:100], words):
-        times = setup.medians(partial(seconds, peer, texts, size), partial(seconds, default, texts))
-        yield rates(f"The model alone, {len(texts):,} texts", len(texts), "texts/s", *times, remark)
+        peers = (partial(seconds, peer, texts, size, each) for each in (whole, session))
+        with_all, with_same, ours_took = setup.medians(*peers, partial(seconds, default, texts))
+        work = f"The model alone, {len(texts):,} texts, against all the base model's layers"
+        yield rates(work, len(texts), "texts/s", with_all, ours_took)
+        yield rates("The same, against the same layers", len(texts), "texts/s", with_same, ours_took, remark)
 
 
 def optimised_int8(model_folder, tokenizer, folder):

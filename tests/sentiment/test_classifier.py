@@ -9,6 +9,7 @@ from upturn.config import Sentiment
 from upturn.models.devices import choose_device
 from upturn.sentiment import torch_classifier as module
 from upturn.sentiment.classify import Labeller
+from upturn.sentiment.encoder import fuse_attention
 from upturn.sentiment.models import resolve_model
 from upturn.sentiment.pretrained import load_pretrained
 from upturn.sentiment.tokens import batch_spans
@@ -125,3 +126,10 @@ def test_a_batch_runs_the_same_operations_however_many_lengths_it_holds(tiny_mod
         return [event.name for event in profile.events() if event.cpu_parent is None]
 
     assert operations(["a " * words for words in range(1, 20)]) == operations(["a", "a a"] * 9) != []
+
+
+@pytest.mark.parametrize("architecture", ARCHITECTURES)
+def test_fused_attention_gives_the_same_scores(tmp_path, architecture):
+    folder = save_classifier(tmp_path, architecture)
+    fuse_attention((classifier := load(folder)).model)
+    np.testing.assert_allclose(classifier.predict(TEXTS), one_at_a_time(folder, TEXTS), atol=1e-4)

@@ -30,17 +30,17 @@ class Labelled(NamedTuple):
 
 def load(data: Path) -> dict[str, list[Labelled]]:
     """Train, validation and test. Only `rises/train.jsonl` is held out from, since its labels set the standard."""
-    casual = _blocks(data / "twitter/conversations.txt")
-    kept = {gist for dialogue in casual[_KEPT_EVERY - 1 :: _KEPT_EVERY] for gist in _gists(dialogue)}
+    casual = blocks(data / "twitter/conversations.txt")
+    kept = {gist for dialogue in casual[_KEPT_EVERY - 1 :: _KEPT_EVERY] for gist in gists(dialogue)}
     splits: dict[str, list[Labelled]] = {"train": [], "validation": [], "test": []}
     taken = set(kept)
-    standard = list(_standard(data))
+    setting = list(standard(data))
     for split in ("test", "validation"):
-        splits[split] = [e for e in standard if _split(e) == split and not taken & _gists(e[2:5])]
-        taken |= {gist for exchange in splits[split] for gist in _gists(exchange[2:5])}
-    for exchange in (*standard, *_further(data, casual), *_written()):
+        splits[split] = [e for e in setting if _split(e) == split and not taken & gists(e[2:5])]
+        taken |= {gist for exchange in splits[split] for gist in gists(exchange[2:5])}
+    for exchange in (*setting, *_further(data, casual), *written()):
         may_be_held_out = exchange.kind in ("casual", "support") and _split(exchange) != "train"
-        if not may_be_held_out and not taken & _gists(exchange[2:5]):
+        if not may_be_held_out and not taken & gists(exchange[2:5]):
             splits["train"].append(exchange)
     return {
         split: [
@@ -50,11 +50,11 @@ def load(data: Path) -> dict[str, list[Labelled]]:
     }
 
 
-def _key(*texts: str) -> str:
+def key(*texts: str) -> str:
     return hashlib.sha256("\n".join(texts).encode()).hexdigest()[:16]
 
 
-def _standard(data: Path) -> Iterator[Labelled]:
+def standard(data: Path) -> Iterator[Labelled]:
     for row in map(json.loads, (data / "rises/train.jsonl").read_bytes().splitlines()):
         yield Labelled(
             row["domain"], str(row["dialogue"]), row["before"], row["reply"], row["after"], row["label"], True
@@ -75,26 +75,26 @@ def _further(data: Path, casual: list[list[str]]) -> Iterator[Labelled]:
         for number, turns in enumerate(all_turns):
             for start in range(len(turns) - 2):
                 before, reply, after = (turn.strip() for turn in turns[start : start + 3])
-                if label := labels.pop(_key(before, reply, after), None):
+                if label := labels.pop(key(before, reply, after), None):
                     yield Labelled(kind, str(number), before, reply, after, float(label))
 
 
-def _written() -> Iterator[Labelled]:
+def written() -> Iterator[Labelled]:
     """Each line of `written/` is `label|text`, with a dot for a turn that ends no exchange."""
     for file in sorted(HERE.glob("written/*.txt")):
-        for number, lines in enumerate(_blocks(file)):
+        for number, lines in enumerate(blocks(file)):
             labels, texts = zip(*(line.split("|", 1) for line in lines), strict=True)
             for end, label in enumerate(labels):
                 if label != ".":
                     yield Labelled(f"written {file.stem}", str(number), *texts[end - 2 : end + 1], float(label))
 
 
-def _blocks(file: Path) -> list[list[str]]:
+def blocks(file: Path) -> list[list[str]]:
     blocks = re.split(r"\n\s*\n", file.read_text("utf-8").strip())
     return [[line.strip() for line in block.split("\n")] for block in blocks]
 
 
-def _gists(texts: list[str] | tuple[str, ...]) -> set[str]:
+def gists(texts: list[str] | tuple[str, ...]) -> set[str]:
     """The casual file repeats some conversations, so splits are kept apart by their longer texts too."""
     bare = (re.sub(r"@\w+|https?://\S+|<url>|[\W_]", "", clean_text(text).casefold()) for text in texts)
     return {gist for gist in bare if len(gist) > 20}

@@ -11,6 +11,7 @@ import numpy as np
 from sklearn.metrics import average_precision_score, roc_auc_score
 
 import exchanges
+import moods
 from upturn.config import Sentiment, Transitions
 from upturn.exchanges.judge import RISE
 from upturn.exchanges.reader import Reader
@@ -24,7 +25,7 @@ def meld(folder):
     for name, group in groupby(rows, lambda row: row["Dialogue_ID"]):
         turns = list(group)
         for before, reply, after in zip(turns, turns[1:], turns[2:], strict=False):
-            # The even-numbered dialogues were used to choose `STEP`.
+            # The even-numbered dialogues were used in choosing the design.
             if int(name) % 2 and before["Speaker"] == after["Speaker"] != reply["Speaker"]:
                 step = LABELS.index(after["Sentiment"]) - LABELS.index(before["Sentiment"])
                 yield exchanges.Labelled(
@@ -32,9 +33,20 @@ def meld(folder):
                 )
 
 
+def dailydialog(folder):
+    """The same, with happiness as positive, surprise and no emotion as neutral, and the other emotions as negative."""
+    files = (folder / f"dailydialog/dialogues_{name}.txt" for name in ("validation", "emotion_validation"))
+    for number, (line, emotions) in enumerate(zip(*(f.read_text("utf-8").splitlines() for f in files), strict=True)):
+        turns = [moods.untokenised(turn) for turn in line.split("__eou__")[:-1]]
+        values = [{"4": 1, "0": 0, "6": 0}.get(emotion, -1) for emotion in emotions.split()]
+        for start in range(len(turns) - 2) if number % 2 and len(turns) == len(values) else ():
+            step = values[start + 2] - values[start]
+            yield exchanges.Labelled("dailydialog", str(number), *turns[start : start + 3], step)
+
+
 def main(folder):
-    reader, rows = Reader(Sentiment()), [*exchanges.load(folder)["test"], *meld(folder)]
-    for kind in ("casual", "support", "meld"):
+    reader, rows = Reader(Sentiment()), [*exchanges.load(folder)["test"], *meld(folder), *dailydialog(folder)]
+    for kind in ("casual", "support", "meld", "dailydialog"):
         chosen = [row for row in rows if row.kind == kind]
         before, reply, after = (reader.features([row[part] for row in chosen]) for part in (2, 3, 4))
         rose, p = np.array([row.label >= 1 for row in chosen]), reader.judge.p_outcomes(before, after)[:, RISE]

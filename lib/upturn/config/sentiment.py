@@ -108,7 +108,7 @@ class Transitions(Section):
     sentiment label. `to_positive`: a step up to positive.
     """
 
-    min_p_rise: float = Field(default=0.5, gt=0, le=1)
+    min_p_rise: float = Field(default=0.55, gt=0, le=1)
     """The judge's probability from which an exchange is a rise. Raise it for fewer and surer rises."""
 
 

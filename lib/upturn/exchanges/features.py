@@ -14,7 +14,7 @@ from upturn.text.emojis import fold
 Floats = NDArray[np.float32]
 
 # A stored vector has the three probabilities, then numbers tuned for mood, then numbers that tell what it is about.
-MOOD, MEANING = 48, 48
+MOOD, MEANING = 64, 48
 VECTOR = len(LABELS) + MOOD + MEANING
 # These have a feature each. Any other emoji counts by its label in the bundled table.
 _EMOJI = "😂😭😊❤😍🙄😩💕😘🤔🙏👍💀😉😁🙃😔😢😡🙌😅💖🙂👀🤣😒😞💙🔥☺🤗💔"

@@ -19,6 +19,9 @@ ENCODER, HEADS = DEFAULT_JUDGE / "encoder", DEFAULT_JUDGE / "heads.safetensors"
 # The order of the judge's outputs.
 OUTCOMES = ("fall", "flat", "rise")
 FALL, FLAT, RISE = range(3)
+# How many values each scale has: how good a turn's mood is, its kind (touched, worried and so on), and how the last
+# reply changed it. Then the same three for the answer that the turn is likely to get.
+MOOD_SCALES = (9, 13, 4) * 2
 
 
 class Evidence(NamedTuple):
@@ -31,8 +34,7 @@ class Evidence(NamedTuple):
         logits = self.logits
         if correction is not None:
             logits = logits + self.inputs @ correction.reshape(-1, logits.shape[1])
-        scaled = np.exp(logits - logits.max(1, keepdims=True))
-        return np.asarray(scaled / scaled.sum(1, keepdims=True), np.float32)
+        return _softmax(logits)
 
 
 @dataclass(frozen=True)
@@ -67,15 +69,35 @@ class Judge:
         """The chance of a rise from this starting mood, whatever the reply."""
         return self._evidence("start", before).probabilities()[:, 1]
 
+    def moods(self, turns: Floats) -> Floats:
+        """The probabilities on each of `MOOD_SCALES`, and their logits, both scaled as the other heads read them."""
+        scales = np.split(self._head("moods", turns[:, MOOD_COLUMNS])[1], np.cumsum(MOOD_SCALES)[:-1], 1)
+        logits = [scale - scale.mean(1, keepdims=True) for scale in scales]
+        return np.hstack([*(3 * _softmax(scale) for scale in logits), *(0.3 * scale for scale in logits)])
+
     def _evidence(self, head: str, *parts: Floats) -> Evidence:
+        moods = list(map(self.moods, parts))
+        read = np.hstack(
+            [each for part, mood in zip(parts, moods, strict=True) for each in (part[:, MOOD_COLUMNS], mood)]
+        )
+        hidden, logits = self._head(head, read)
+        return Evidence(logits, np.hstack([*parts, *moods, hidden, logits, np.full((len(read), 1), 5, np.float32)]))
+
+    def _head(self, head: str, read: Floats) -> tuple[Floats, Floats]:
+        """Its hidden layer, and its logits."""
+
         def dense(name: str, rows: Floats) -> Floats:
             return rows @ self.weights[f"{head}.{name}.weight"].T + self.weights[f"{head}.{name}.bias"]
 
-        whole = np.hstack(parts)
-        read = np.hstack([part[:, MOOD_COLUMNS] for part in parts]) if head == "judge" else whole
-        hidden = np.maximum(dense("hidden", read), 0)
-        logits = dense("out", hidden) + dense("direct", read)
-        return Evidence(logits, np.hstack([whole, hidden, logits, np.full((len(whole), 1), 5, np.float32)]))
+        inner = dense("hidden", read)
+        # GELU, in its tanh form.
+        hidden = inner / 2 * (1 + np.tanh(0.7978846 * inner * (1 + 0.044715 * inner * inner)))
+        return hidden, dense("out", hidden) + dense("direct", read)
+
+
+def _softmax(logits: Floats) -> Floats:
+    scaled = np.exp(logits - logits.max(1, keepdims=True))
+    return np.asarray(scaled / scaled.sum(1, keepdims=True), np.float32)
 
 
 def log_steps(before: Floats, after: Floats) -> Floats:

@@ -1,11 +1,12 @@
 """A classifier's forward pass over texts of unequal length, with no padding where the architecture allows."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn.functional import scaled_dot_product_attention
 
 from upturn.models.devices import any_shape_attention
@@ -17,9 +18,22 @@ def logits(model: Any, tokens: Tokens) -> Tensor:
     """A row of logits for each text, followed by its vector if the model has a readout. Texts are in order of
     length.
     """
-    packs = has_bert_layers(vars(model.config) | {"model_type": model.config.model_type})
     with any_shape_attention():
-        return _packed_logits(model, tokens) if packs else _padded_logits(model, tokens)
+        return _packed_logits(model, tokens) if _packs(model) else _padded_logits(model, tokens)
+
+
+def fuse_attention(model: Any) -> None:
+    """For a model that will not be trained: one product gives a layer's queries, keys and values."""
+    for layer in model.base_model.encoder.layer[:-1] if _packs(model) else ():
+        attention = layer.attention.self
+        parts = attention.query, attention.key, attention.value
+        attention.fused = nn.Linear(parts[0].in_features, 3 * parts[0].out_features, device="meta")
+        for name in ("weight", "bias"):
+            setattr(attention.fused, name, nn.Parameter(torch.cat([getattr(part, name) for part in parts])))
+
+
+def _packs(model: Any) -> bool:
+    return has_bert_layers(vars(model.config) | {"model_type": model.config.model_type})
 
 
 def first_position(config: Any) -> int:
@@ -57,13 +71,14 @@ def _packed_logits(model: Any, tokens: Tokens) -> Tensor:
     readout, means = getattr(model, "readout", None), hidden[:0]
     *inner, last = body.encoder.layer
     for depth, layer in enumerate(inner, 1):
-        context = _attend(layer, grid.spread(layer.attention.self.query(hidden)), hidden, grid)
+        context = _attend(layer, grid, *_queries_keys_values(layer.attention.self, hidden, grid))
         hidden = _finish(layer, context.flatten(0, 1)[grid.cells], hidden)
         if readout and depth == readout.depth:
             means = grid.mean(hidden)
     # The head reads each text's first token only, so the last layer need produce no other.
-    first_tokens = hidden[grid.places[:, 0]]
-    context = _attend(last, last.attention.self.query(first_tokens)[:, None], hidden, grid)
+    first_tokens, attention = hidden[grid.places[:, 0]], last.attention.self
+    keys, values = grid.spread(attention.key(hidden)), grid.spread(attention.value(hidden))
+    context = _attend(last, grid, attention.query(first_tokens)[:, None], keys, values)
     first_tokens = _finish(last, context[:, 0], first_tokens)
     hidden = first_tokens[:, None]
     result: Tensor = model.classifier(model.dropout(body.pooler(hidden)) if is_bert else hidden)
@@ -96,10 +111,15 @@ class _Grid(NamedTuple):
         return (shares[:, None].to(rows.dtype) @ self.spread(rows))[:, 0]
 
 
-def _attend(layer: Any, queries: Tensor, hidden: Tensor, grid: _Grid) -> Tensor:
-    """The queries and the result have a row for each text."""
+def _queries_keys_values(attention: Any, hidden: Tensor, grid: _Grid) -> Sequence[Tensor]:
+    if hasattr(attention, "fused"):
+        return grid.spread(attention.fused(hidden)).chunk(3, 2)
+    return [grid.spread(part(hidden)) for part in (attention.query, attention.key, attention.value)]
+
+
+def _attend(layer: Any, grid: _Grid, *parts: Tensor) -> Tensor:
+    """The queries, keys and values have a row for each text, and so has the result."""
     attention = layer.attention.self
-    parts = queries, grid.spread(attention.key(hidden)), grid.spread(attention.value(hidden))
     query, key, value = (part.unflatten(2, (attention.num_attention_heads, -1)).transpose(1, 2) for part in parts)
     dropout = attention.dropout.p if layer.training else 0.0
     context = scaled_dot_product_attention(query, key, value, grid.is_real[:, None, None], dropout)

@@ -31,6 +31,8 @@ class ModelSpec:
     only_class: int | None = None
     # Its files for a CPU, where the driver has converted it for the workers.
     converted: Path | None = None
+    # How many of the base model's layers an adapter keeps, if not all.
+    layers: int | None = None
 
     def with_readout(self, folder: Path) -> "ModelSpec":
         return replace(self, readout=folder, readout_key=ModelKey.of([folder], self.key).current)
@@ -59,12 +61,13 @@ def resolve_model(settings: Sentiment) -> ModelSpec:
         folders = (model_folder(str(adapter.get("base_model_name_or_path")), adapter.get("revision")), folder)
         pinned = folders[:1] if adapter.get("revision") == folders[0].name else ()
     named = folder / "labels.json"
-    id2label = _read_json(named if named.exists() else folders[0] / "config.json", name).get("id2label")
-    classes = _classes(id2label or {}, settings)
+    config = _read_json(named if named.exists() else folders[0] / "config.json", name)
+    classes = _classes(config.get("id2label") or {}, settings)
     identity: list[object] = [classes, settings.max_tokens]
     if settings.precision == "full":
         identity.append(settings.precision)
-    return ModelSpec(name, folders, classes, *ModelKey.of(folders, *identity, pinned=pinned))
+    keys = ModelKey.of(folders, *identity, pinned=pinned)
+    return ModelSpec(name, folders, classes, *keys, layers=config.get("num_hidden_layers") if named.exists() else None)
 
 
 def _read_json(path: Path, name: str) -> dict[str, Any]:

@@ -12,6 +12,7 @@ from transformers import AutoModelForSequenceClassification, AutoTokenizer
 from upturn.config import Sentiment
 from upturn.errors import UpturnError
 from upturn.models.hub import loading
+from upturn.sentiment.encoder import fuse_attention
 from upturn.sentiment.models import ModelSpec
 from upturn.sentiment.readout import Readout
 from upturn.sentiment.torch_classifier import TorchClassifier, no_fast_tokenizer
@@ -27,6 +28,7 @@ def load_pretrained(spec: ModelSpec, settings: Sentiment, device: torch.device) 
             ignore_mismatched_sizes=bool(adapters),
             dtype=torch.float32,
             output_loading_info=True,
+            **({"num_hidden_layers": spec.layers} if spec.layers else {}),
         )
         untrained = set(report["missing_keys"])
         for adapter in adapters:
@@ -42,6 +44,8 @@ def load_pretrained(spec: ModelSpec, settings: Sentiment, device: torch.device) 
             _keep_one_class(model, spec.only_class)
         if spec.readout:
             model.readout = Readout.load(spec.readout)
+        if device.type == "cuda":
+            fuse_attention(model)
         half = device.type == "cuda" and settings.precision == "auto"
         model.to(device, torch.float16 if half else torch.float32).eval()
         return TorchClassifier(model, tokenizer, spec.classes, settings)
