@@ -1,7 +1,8 @@
 """What `upturn adapt` gains on a kind of talk that the judge never saw: `python training/judge/adapting.py
 DATA_FOLDER`.
 
-MELD's annotators stand in for the reviewer. The gain is measured on the exchanges of dialogues that were not reviewed.
+The annotators of MELD, and then of DailyDialog, stand in for the reviewer. The gain is measured on the exchanges of
+dialogues that were not reviewed.
 """
 
 import csv
@@ -12,6 +13,7 @@ from pathlib import Path
 import pandas as pd
 from sklearn.metrics import average_precision_score
 
+import people
 from upturn import Corpus
 from upturn.labels import LABELS
 
@@ -28,12 +30,13 @@ def verdict(row):
     return "rise" if step > 0 else "fall" if step < 0 else "flat"
 
 
-def main(data, folder):
+def main(dialogues, folder):
     corpus = Corpus(folder / "warehouse")
-    # The even-numbered dialogues were used to choose when a correction is kept.
-    turns = pd.read_csv(data / "meld/train_sent_emo.csv")
-    turns[turns["Dialogue_ID"] % 2 == 1].to_csv(folder / "meld.csv", index=False)
-    corpus.run(folder / "meld.csv")
+    rows = [(name, place, *turn) for name, turns in dialogues for place, turn in enumerate(turns)]
+    pd.DataFrame(rows, columns=["dialogue_id", "turn", "speaker", "text", "label"]).to_csv(
+        folder / "in.csv", index=False
+    )
+    corpus.run(folder / "in.csv")
     corpus.review(file := folder / "review.csv")
     truth = {row.exchange_key: verdict(row) for row in corpus.sql(EXCHANGES).collect()}
     ids = [row["id"] for row in csv.DictReader(file.open(encoding="utf-8-sig"))]
@@ -49,5 +52,6 @@ def main(data, folder):
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as scratch:
-        main(Path(sys.argv[1]), Path(scratch))
+    for read in people.SETS.values():
+        with tempfile.TemporaryDirectory() as scratch:
+            main(read(Path(sys.argv[1])), Path(scratch))
