@@ -44,7 +44,7 @@ def random_classifier(setup, device, **shape):
 
 def judging(setup, device):
     """The default model's shape. Each text begins an exchange with the two after it."""
-    _, _, settings = random_classifier(setup, device, hidden_size=384, intermediate_size=1536)
+    _, _, settings = random_classifier(setup, device, hidden_size=384, intermediate_size=1536, num_hidden_layers=8)
     spec, judge = resolve_model(settings), default_judge()
     plain, shared = (load_classifier(each, settings, Share()) for each in (spec, spec.with_readout(ENCODER)))
     texts = distinct_texts(setup.lines, setup.size(100_000))
