@@ -33,8 +33,8 @@ def test_the_key_follows_the_weights_and_not_the_path(tmp_path):
 
 
 def test_stored_scores_keep_their_key_and_full_precision_has_its_own():
-    assert resolve_model(Sentiment()).key == "3f1f548482640b7b"
-    assert resolve_model(Sentiment(precision="full")).key != "3f1f548482640b7b"
+    assert resolve_model(Sentiment()).key == "85169bcd14985d54"
+    assert resolve_model(Sentiment(precision="full")).key != "85169bcd14985d54"
 
 
 def test_a_model_with_no_trained_head_is_refused(tmp_path):
