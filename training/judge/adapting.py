@@ -1,57 +1,71 @@
 """What `upturn adapt` gains on a kind of talk that the judge never saw: `python training/judge/adapting.py
 DATA_FOLDER`.
 
-The annotators of MELD, and then of DailyDialog, stand in for the reviewer. The gain is measured on the exchanges of
-dialogues that were not reviewed.
+The annotators of MELD, and then of DailyDialog, stand in for the reviewer. One sample of reviews says little, so there
+are several. Each gain is measured on the exchanges of the dialogues that were not reviewed.
 """
 
-import csv
 import sys
 import tempfile
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 from sklearn.metrics import average_precision_score
 
 import people
 from upturn import Corpus
+from upturn.config import Review, Sentiment
+from upturn.exchanges.adaptation import adapt
+from upturn.exchanges.judge import RISE
+from upturn.exchanges.reader import Reader
+from upturn.exchanges.sampling import draw
 from upturn.labels import LABELS
 
+DRAWS = 20
 EXCHANGES = """
-    SELECT exchange_key, e.dialogue_id, p_rise, p_rise_unadapted, reviewer, a.given_label, b.given_label
+    SELECT exchange_key, e.dialogue_id, before_text, after_text, b.given_label AS before, a.given_label AS after
     FROM exchanges e
-    JOIN turns a ON a.dialogue_id = e.dialogue_id AND a.turn_index = before_turn
-    JOIN turns b ON b.dialogue_id = e.dialogue_id AND b.turn_index = after_turn
+    JOIN turns b ON b.dialogue_id = e.dialogue_id AND b.turn_index = e.before_turn
+    JOIN turns a ON a.dialogue_id = e.dialogue_id AND a.turn_index = e.after_turn
 """
 
 
-def verdict(row):
-    step = LABELS.index(row[-1]) - LABELS.index(row[-2])
-    return "rise" if step > 0 else "fall" if step < 0 else "flat"
-
-
-def main(dialogues, folder):
-    corpus = Corpus(folder / "warehouse")
+def judged_corpus(dialogues, folder):
     rows = [(name, place, *turn) for name, turns in dialogues for place, turn in enumerate(turns)]
-    pd.DataFrame(rows, columns=["dialogue_id", "turn", "speaker", "text", "label"]).to_csv(
-        folder / "in.csv", index=False
-    )
-    corpus.run(folder / "in.csv")
-    corpus.review(file := folder / "review.csv")
-    truth = {row.exchange_key: verdict(row) for row in corpus.sql(EXCHANGES).collect()}
-    ids = [row["id"] for row in csv.DictReader(file.open(encoding="utf-8-sig"))]
-    file.write_text("id,verdict\n" + "".join(f"{name},{truth[name[1:]]}\n" for name in ids))
-    corpus.load_review(file)
-    print(corpus.adapt())
-    rows = corpus.sql(EXCHANGES).collect()
-    reviewed = {row.dialogue_id for row in rows if row.reviewer}
-    rest = [row for row in rows if row.dialogue_id not in reviewed]
-    for column in ("p_rise_unadapted", "p_rise"):
-        score = average_precision_score([verdict(row) == "rise" for row in rest], [row[column] for row in rest])
-        print(f"Average precision of {column}, on {len(rest):,} other exchanges: {score:.3f}")
+    file, corpus = folder / "turns.csv", Corpus(folder / "warehouse")
+    pd.DataFrame(rows, columns=["dialogue_id", "turn", "speaker", "text", "label"]).to_csv(file, index=False)
+    corpus.run(file)
+    return corpus
+
+
+def precisions(corpus):
+    """For each sample, the average precision without and with what `upturn adapt` would keep."""
+    rows, reader = corpus.sql(EXCHANGES).toPandas().drop_duplicates("exchange_key"), Reader(Sentiment())
+    before, after = (reader.features(rows[f"{part}_text"].tolist()) for part in ("before", "after"))
+    outcomes = np.sign(rows["after"].map(LABELS.index) - rows["before"].map(LABELS.index)) + 1
+    targets, dialogues = np.eye(3, dtype=np.float32)[outcomes], rows["dialogue_id"].to_numpy(str)
+    for seed in range(DRAWS):
+        keys = draw(corpus.sql("SELECT * FROM exchanges"), Review().exchanges, seed).toPandas()["exchange_key"]
+        seen = rows["exchange_key"].isin(keys).to_numpy()
+        fit = adapt(reader.judge.change(before[seen], after[seen]), targets[seen], dialogues[seen], np.ones(len(keys)))
+        others = ~np.isin(dialogues, dialogues[seen])
+        evidence = reader.judge.change(before[others], after[others])
+        yield [
+            average_precision_score(targets[others, RISE], evidence.probabilities(correction)[:, RISE])
+            for correction in (None, fit.correction if fit.is_better else None)
+        ]
+
+
+def main(data):
+    for name, read in people.SETS.items():
+        with tempfile.TemporaryDirectory() as scratch:
+            before, after = np.array(list(precisions(judged_corpus(read(data), Path(scratch))))).T
+        print(
+            f"{name}: average precision {before.mean():.3f} before, and {after.mean():.3f} after. Of {DRAWS} samples, "
+            f"{sum(after > before)} raised it, and {sum(after < before)} lowered it."
+        )
 
 
 if __name__ == "__main__":
-    for read in people.SETS.values():
-        with tempfile.TemporaryDirectory() as scratch:
-            main(read(Path(sys.argv[1])), Path(scratch))
+    main(Path(sys.argv[1]))

@@ -12,7 +12,8 @@ from upturn.exchanges.features import Floats
 from upturn.exchanges.judge import Evidence
 
 FOLDS = 5
-_PENALTIES = (30, 100, 300, 1000, 3000)
+# Choosing this anew for each sample did no better on average, and made a few hundred reviews more of a gamble.
+_PENALTY = 500
 
 
 class Adaptation(NamedTuple):
@@ -29,7 +30,7 @@ def adapt(evidence: Evidence, targets: Floats, dialogues: NDArray[np.str_], weig
     """`targets` are probabilities, with a rise's last. `weights` say how many of the corpus each example stands for."""
     held_out = np.zeros_like(targets)
     for train, test in GroupKFold(FOLDS).split(targets, groups=dialogues):
-        correction = _tuned(_rows(evidence, train), targets[train], dialogues[train])
+        correction = _fit(_rows(evidence, train), targets[train])
         held_out[test] = _rows(evidence, test).probabilities(correction)
     unadapted, is_rise = evidence.probabilities(), targets[:, -1] > 0.5
     before, after = (
@@ -38,31 +39,14 @@ def adapt(evidence: Evidence, targets: Floats, dialogues: NDArray[np.str_], weig
     # On a few hundred examples average precision is too noisy to decide by, so the log loss decides.
     gains = _losses(unadapted, targets) - _losses(held_out, targets)
     is_better = bool(gains.mean() > gains.std() / np.sqrt(len(gains)))
-    return Adaptation(_tuned(evidence, targets, dialogues), held_out[:, -1], before, after, is_better)
+    return Adaptation(_fit(evidence, targets), held_out[:, -1], before, after, is_better)
 
 
-def _tuned(evidence: Evidence, targets: Floats, dialogues: NDArray[np.str_]) -> Floats:
-    """The penalty is chosen within these examples, so that the held-out figure is not tuned on."""
-    folds = list(GroupKFold(3).split(targets, groups=dialogues))
-
-    def loss(penalty: float) -> float:
-        return sum(
-            _loss(
-                _rows(evidence, test).probabilities(_fit(_rows(evidence, train), targets[train], penalty)),
-                targets[test],
-            )
-            for train, test in folds
-        )
-
-    return _fit(evidence, targets, min(_PENALTIES, key=loss))
-
-
-def _fit(evidence: Evidence, targets: Floats, penalty: float) -> Floats:
+def _fit(evidence: Evidence, targets: Floats) -> Floats:
     def loss_and_gradient(flat: NDArray[np.float64]) -> tuple[float, NDArray[np.float64]]:
         p = evidence.probabilities(flat.astype(np.float32))
-        return _loss(p, targets) + penalty * float(flat @ flat) / 2, (
-            evidence.inputs.T @ (p - targets)
-        ).ravel() + penalty * flat
+        loss = float(_losses(p, targets).sum(dtype=np.float64)) + _PENALTY * float(flat @ flat) / 2
+        return loss, (evidence.inputs.T @ (p - targets)).ravel() + _PENALTY * flat
 
     start = np.zeros(evidence.inputs.shape[1] * targets.shape[1])
     return np.asarray(
@@ -72,10 +56,6 @@ def _fit(evidence: Evidence, targets: Floats, penalty: float) -> Floats:
 
 def _rows(evidence: Evidence, rows: NDArray[np.int64]) -> Evidence:
     return Evidence(evidence.logits[rows], evidence.inputs[rows])
-
-
-def _loss(p: Floats, targets: Floats) -> float:
-    return float(_losses(p, targets).sum(dtype=np.float64))
 
 
 def _losses(p: Floats, targets: Floats) -> Floats:
