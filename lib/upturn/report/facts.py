@@ -80,7 +80,8 @@ class Facts:
 
     @property
     def rises(self) -> Rows:
-        return sorted((row for row in self.parts["examples"] if row["shelf"] is None), key=lambda row: row["place"])
+        by_lot = (row for row in self.parts["examples"] if row["shelf"] is None)
+        return sorted(by_lot, key=lambda row: row["exchange_key"])
 
     def kinds(self, *verdicts: str) -> Rows:
         """With their examples, those that go with most rises first."""

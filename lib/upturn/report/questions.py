@@ -41,25 +41,25 @@ _GROUPS = f"""
     WHERE place <= IF(name IS NULL, 26, 12)
 """
 # Six rises by lot, which have no shelf; and for each kind of reply, its surest rise and its surest fall.
+_SHOWN = "exchange_key, dialogue_id, source, role, reply_role, outcome, p_rise, before_text, reply_text, after_text"
+_IS_LONG = "length(before_text || reply_text || after_text) > 600"
 _EXAMPLES = f"""
     WITH shown AS (
-      SELECT * FROM (
-        SELECT *, row_number() OVER (
-          PARTITION BY shelf, outcome
-          ORDER BY length(before_text || reply_text || after_text) > 600,
-                   IF(shelf IS NULL, 0, greatest(p_rise, p_fall)) DESC, exchange_key
-        ) AS place
-        FROM exchanges LATERAL VIEW explode(array_distinct(array(NULL, reply_kind))) AS shelf
-        WHERE {IS_COUNTED} AND (outcome = 'rise' OR (outcome = 'fall' AND shelf IS NOT NULL))
+      (
+        SELECT NULL AS shelf, {_SHOWN} FROM exchanges WHERE {IS_COUNTED} AND outcome = 'rise'
+        ORDER BY {_IS_LONG}, exchange_key LIMIT 6
       )
-      WHERE place <= IF(shelf IS NULL, 6, 1)
+      UNION ALL
+      SELECT reply_kind, {_SHOWN} FROM (
+        SELECT *, row_number() OVER (
+          PARTITION BY reply_kind, outcome ORDER BY {_IS_LONG}, greatest(p_rise, p_fall) DESC, exchange_key
+        ) AS place
+        FROM exchanges WHERE {IS_COUNTED} AND outcome IN ('rise', 'fall') AND reply_kind IS NOT NULL
+      )
+      WHERE place = 1
     )
-    SELECT shelf, place, dialogue_id, source, role, reply_role, outcome, p_rise, before_text, reply_text, after_text,
-           speakers
-    FROM shown JOIN (
-      SELECT dialogue_id, collect_set(struct(speaker, role)) AS speakers
-      FROM turns LEFT SEMI JOIN shown USING (dialogue_id) GROUP BY dialogue_id
-    ) USING (dialogue_id)
+    SELECT /*+ BROADCAST(shown) */ shown.*, collect_set(struct(turns.speaker, turns.role)) AS speakers
+    FROM shown JOIN turns ON shown.dialogue_id = turns.dialogue_id GROUP BY ALL
 """
 PARTS = {
     "endings": ("exchanges", _ENDINGS),
