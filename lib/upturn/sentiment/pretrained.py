@@ -20,6 +20,7 @@ from upturn.sentiment.torch_classifier import TorchClassifier, no_fast_tokenizer
 
 def load_pretrained(spec: ModelSpec, settings: Sentiment, device: torch.device) -> TorchClassifier:
     base, *adapters = spec.folders
+    fewer_layers: dict[str, Any] = {"num_hidden_layers": spec.layers} if spec.layers else {}
     with loading(spec.name):
         tokenizer = load_tokenizer(base, spec.name)
         model, report = AutoModelForSequenceClassification.from_pretrained(
@@ -28,7 +29,7 @@ def load_pretrained(spec: ModelSpec, settings: Sentiment, device: torch.device) 
             ignore_mismatched_sizes=bool(adapters),
             dtype=torch.float32,
             output_loading_info=True,
-            **({"num_hidden_layers": spec.layers} if spec.layers else {}),
+            **fewer_layers,
         )
         untrained = set(report["missing_keys"])
         for adapter in adapters:
